@@ -1,0 +1,233 @@
+//! The flags of one comparison, and how they become settings.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::Args;
+use serde::de::{DeserializeOwned, IntoDeserializer};
+
+use crate::error::{Context, Error, Result};
+use crate::side::{Both, Side};
+use crate::spec::{FileOptions, Scalar, Settings, Tolerances};
+
+const ROWS: &str = "What to compare";
+const FILES: &str = "Files (put source= or target= before a value to set it for one side)";
+const HOW: &str = "How";
+const OUTPUT: &str = "Output";
+const STATUS: &str = "Exit status";
+
+#[derive(Args, Clone)]
+pub struct Flags {
+    /// Key columns [default: the declared key, else one that proves unique, else none]
+    #[arg(short, long, value_name = "COL[=TARGET_COL]", value_delimiter = ',', help_heading = ROWS)]
+    key: Vec<String>,
+    /// Compare whole rows as multisets
+    #[arg(long, conflicts_with = "key", help_heading = ROWS)]
+    no_key: bool,
+    /// Compare only these columns: names or globs
+    #[arg(short, long, value_name = "COLS", value_delimiter = ',', help_heading = ROWS)]
+    columns: Vec<String>,
+    /// Leave these columns out: names or globs
+    #[arg(short = 'x', long, value_name = "COLS", value_delimiter = ',', help_heading = ROWS)]
+    exclude: Vec<String>,
+    /// Pair a column with one that has another name
+    #[arg(long, value_name = "SOURCE=TARGET", value_delimiter = ',', help_heading = ROWS)]
+    map: Vec<String>,
+    /// A SQL filter for both sides
+    #[arg(short = 'w', long = "where", value_name = "SQL", help_heading = ROWS)]
+    filter: Option<String>,
+    /// A SQL filter for the source
+    #[arg(long, value_name = "SQL", help_heading = ROWS)]
+    source_where: Option<String>,
+    /// A SQL filter for the target
+    #[arg(long, value_name = "SQL", help_heading = ROWS)]
+    target_where: Option<String>,
+    /// Compare an expression in place of a column of the source
+    #[arg(long, value_name = "COL=SQL", help_heading = ROWS)]
+    source_expr: Vec<String>,
+    /// Compare an expression in place of a column of the target
+    #[arg(long, value_name = "COL=SQL", help_heading = ROWS)]
+    target_expr: Vec<String>,
+    /// Count close values as equal: 0.01, 0.1% or 2s
+    #[arg(long, value_name = "[COL=]AMOUNT", allow_negative_numbers = true, help_heading = ROWS)]
+    tolerance: Vec<String>,
+    /// The zone of zoneless timestamps that are compared with zoned ones [default: UTC]
+    #[arg(long, value_name = "ZONE", help_heading = ROWS)]
+    assume_timezone: Option<String>,
+    /// Treat the differences in this file of rules as expected
+    #[arg(long, value_name = "FILE", help_heading = ROWS)]
+    accept: Option<PathBuf>,
+
+    /// Compare cells exactly as typed
+    #[arg(long, help_heading = FILES)]
+    all_text: bool,
+    /// csv, parquet, json or xlsx
+    #[arg(long, value_name = "FORMAT", help_heading = FILES)]
+    file_format: Vec<String>,
+    /// One character, or tab
+    #[arg(long, value_name = "CHAR", help_heading = FILES)]
+    delimiter: Vec<String>,
+    /// One character, or none
+    #[arg(long, value_name = "CHAR", help_heading = FILES)]
+    quote: Vec<String>,
+    /// Such as utf-8, utf-16le or windows-1250
+    #[arg(long, value_name = "NAME", help_heading = FILES)]
+    encoding: Vec<String>,
+    /// The line that names the columns, or 0 if none does
+    #[arg(long, value_name = "N", help_heading = FILES)]
+    header_line: Vec<String>,
+    /// point or comma
+    #[arg(long, value_name = "MARK", help_heading = FILES)]
+    decimal_mark: Vec<String>,
+    /// dmy or mdy
+    #[arg(long, value_name = "ORDER", help_heading = FILES)]
+    date_order: Vec<String>,
+    /// Text that means NULL, such as NA or \N
+    #[arg(long, value_name = "TEXT", help_heading = FILES)]
+    null: Vec<String>,
+    /// The sheet of the source's workbook
+    #[arg(long, value_name = "NAME", help_heading = FILES)]
+    source_sheet: Option<String>,
+    /// The sheet of the target's workbook
+    #[arg(long, value_name = "NAME", help_heading = FILES)]
+    target_sheet: Option<String>,
+
+    /// The algorithm [default: auto]
+    #[arg(short, long, value_name = "NAME", value_parser = ["auto", "joindiff", "hashdiff", "localdiff"], help_heading = HOW)]
+    algorithm: Option<String>,
+    /// The ways that hashdiff splits a bucket [default: from the probe]
+    #[arg(long, value_name = "N", help_heading = HOW)]
+    bisection_factor: Option<u64>,
+    /// The rows at which hashdiff lists a bucket [default: automatic]
+    #[arg(long, value_name = "N", help_heading = HOW)]
+    bisection_threshold: Option<u64>,
+    /// For live tables: wait, read the differing keys again, and report what persists
+    #[arg(long, value_name = "DURATION", help_heading = HOW)]
+    settle: Option<String>,
+    /// Compare only the keys in an earlier --rows file, and report what persists
+    #[arg(long, value_name = "ROWS.jsonl", help_heading = HOW)]
+    recheck: Option<PathBuf>,
+    /// Threads for the embedded engine [default: all cores]
+    #[arg(short = 'j', long, value_name = "N", help_heading = HOW)]
+    threads: Option<u32>,
+    /// Spill to disk beyond this [default: 2GiB]
+    #[arg(long, value_name = "SIZE", help_heading = HOW)]
+    memory_limit: Option<String>,
+    /// Cancel a comparison that takes longer
+    #[arg(long, value_name = "DURATION", help_heading = HOW)]
+    timeout: Option<String>,
+
+    /// Exit 0 up to this many differing rows
+    #[arg(long, value_name = "N[%]", help_heading = STATUS)]
+    fail_above: Option<String>,
+    /// What makes exit 1 [default: rows,schema]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = ["rows", "unexplained", "schema", "inconclusive"], help_heading = STATUS)]
+    fail_on: Vec<String>,
+    /// Exit 2 if fewer rows were compared
+    #[arg(long, value_name = "N", help_heading = STATUS)]
+    min_rows: Option<u64>,
+
+    /// Write every differing row: .jsonl, .csv or .parquet
+    #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
+    rows: Option<PathBuf>,
+    /// Write the causes as rules, to review and pass to --accept
+    #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
+    save_rules: Option<PathBuf>,
+    /// Keep keys and cell values out of every output
+    #[arg(long, help_heading = OUTPUT)]
+    no_values: bool,
+}
+
+impl Flags {
+    pub fn into_settings(self) -> Result<Settings> {
+        let Both { source: source_file, target: target_file } =
+            Both::try_from_fn(|side| self.file_options(side).map(Some))?;
+        let fail_on = self.fail_on.iter().map(|word| choice(word, "--fail-on")).collect::<Result<_>>()?;
+        Ok(Settings {
+            source: None,
+            target: None,
+            key: given(self.key),
+            no_key: self.no_key.then_some(true),
+            columns: given(self.columns),
+            exclude: given(self.exclude),
+            map: assignments(self.map, "--map", "SOURCE=TARGET")?,
+            filter: self.filter,
+            source_where: self.source_where,
+            target_where: self.target_where,
+            source_expr: assignments(self.source_expr, "--source-expr", "COL=SQL")?,
+            target_expr: assignments(self.target_expr, "--target-expr", "COL=SQL")?,
+            tolerance: given(self.tolerance).map(Tolerances::Several),
+            all_text: self.all_text.then_some(true),
+            assume_timezone: self.assume_timezone,
+            source_file,
+            target_file,
+            source_sheet: self.source_sheet,
+            target_sheet: self.target_sheet,
+            algorithm: self.algorithm.map(|word| choice(&word, "--algorithm")).transpose()?,
+            bisection_factor: self.bisection_factor,
+            bisection_threshold: self.bisection_threshold,
+            settle: self.settle.map(Scalar::Text),
+            recheck: self.recheck,
+            rows: self.rows,
+            accept: self.accept,
+            save_rules: self.save_rules,
+            no_values: self.no_values.then_some(true),
+            fail_above: self.fail_above.map(Scalar::Text),
+            fail_on: given(fail_on),
+            min_rows: self.min_rows,
+            threads: self.threads,
+            memory_limit: self.memory_limit.map(Scalar::Text),
+            timeout: self.timeout.map(Scalar::Text),
+        })
+    }
+
+    fn file_options(&self, side: Side) -> Result<FileOptions> {
+        let text = |values: &[String]| for_side(values, side);
+        Ok(FileOptions {
+            format: text(&self.file_format).map(|word| choice(&word, "--file-format")).transpose()?,
+            delimiter: text(&self.delimiter),
+            quote: text(&self.quote),
+            encoding: text(&self.encoding),
+            header_line: text(&self.header_line)
+                .map(|line| line.parse().context("--header-line takes a line number"))
+                .transpose()?,
+            decimal_mark: text(&self.decimal_mark).map(|word| choice(&word, "--decimal-mark")).transpose()?,
+            date_order: text(&self.date_order).map(|word| choice(&word, "--date-order")).transpose()?,
+            null: text(&self.null),
+            sheet: None,
+        })
+    }
+}
+
+fn given<T>(values: Vec<T>) -> Option<Vec<T>> {
+    (!values.is_empty()).then_some(values)
+}
+
+/// A value for this side wins over one for both.
+fn for_side(values: &[String], side: Side) -> Option<String> {
+    let own = |side: Side, value: &'_ String| value.strip_prefix(&format!("{side}=")).map(str::to_string);
+    values
+        .iter()
+        .rev()
+        .find_map(|value| own(side, value))
+        .or_else(|| values.iter().rfind(|value| own(side.other(), value).is_none()).cloned())
+}
+
+/// Reads a word as the spec file would, so that the two take the same ones.
+fn choice<T: DeserializeOwned>(word: &str, flag: &str) -> Result<T> {
+    T::deserialize(word.into_deserializer()).map_err(|cause: serde::de::value::Error| {
+        Error::new(format!("{flag}: {}", cause.to_string().replace("variant", "value")))
+    })
+}
+
+fn assignments(values: Vec<String>, flag: &str, form: &str) -> Result<Option<BTreeMap<String, String>>> {
+    let mut pairs = BTreeMap::new();
+    for value in values {
+        let (name, assigned) =
+            value.split_once('=').ok_or_else(|| Error::new(format!("{flag} takes {form}, not `{value}`")))?;
+        if pairs.insert(name.trim().to_string(), assigned.to_string()).is_some() {
+            return Err(Error::new(format!("{flag} names `{name}` twice")));
+        }
+    }
+    Ok((!pairs.is_empty()).then_some(pairs))
+}

@@ -1,0 +1,69 @@
+//! Telling files, connections and relations apart among the arguments of `diff`.
+
+use std::path::Path;
+
+use crate::error::{Error, Result};
+use crate::side::Both;
+use crate::spec::{Connection, SideSettings, SpecFile};
+
+const FILE_EXTENSIONS: [&str; 11] =
+    ["csv", "tsv", "txt", "psv", "parquet", "json", "jsonl", "ndjson", "xlsx", "gz", "zst"];
+const FORMS: &str =
+    "write FILE FILE, CONN RELATION RELATION, CONN RELATION CONN RELATION, FILE CONN RELATION or CONN RELATION FILE";
+
+pub fn parse(arguments: &[String], spec_file: &SpecFile) -> Result<Both<SideSettings>> {
+    let is_connection = |argument: &str| Connection::is_url(argument) || spec_file.has_connection(argument);
+    match arguments {
+        [first, second]
+            if [first, second].iter().any(|argument| is_connection(argument) && !Path::new(argument).is_file()) =>
+        {
+            Err(Error::new("a connection must be followed by a table or a query").hint(FORMS))
+        }
+        [source, target] => Ok(Both::new(file(source), file(target))),
+        [source, connection, target] if !is_connection(source) && (is_connection(connection) || is_file(source)) => {
+            Ok(Both::new(file(source), relation(connection, target)))
+        }
+        [_, _, last] if Connection::is_url(last) => {
+            Err(Error::new("the second connection must be followed by a table or a query").hint(FORMS))
+        }
+        [connection, source, target] if is_file(target) => Ok(Both::new(relation(connection, source), file(target))),
+        [connection, source, target] => Ok(Both::new(relation(connection, source), relation(connection, target))),
+        [first, source, second, target] => Ok(Both::new(relation(first, source), relation(second, target))),
+        _ => Err(Error::new(format!("diff takes two to four arguments, not {}", arguments.len()))
+            .hint(format!("{FORMS}; quote a glob or a query"))),
+    }
+}
+
+fn file(path: &str) -> SideSettings {
+    SideSettings { file: Some(path.to_string()), ..SideSettings::default() }
+}
+
+fn relation(connection: &str, text: &str) -> SideSettings {
+    let (table, query) = if is_query(text) { (None, Some(text.to_string())) } else { (Some(text.to_string()), None) };
+    SideSettings { connection: Some(connection.to_string()), table, query, file: None }
+}
+
+/// A statement that writes counts too, so that it is refused for what it is.
+fn is_query(text: &str) -> bool {
+    const OPENINGS: [&str; 12] = [
+        "select", "with", "values", "table", "from", "insert", "update", "delete", "drop", "create", "alter",
+        "truncate",
+    ];
+    let text = text.trim_start();
+    let first_word =
+        text.split_once(|c: char| c.is_whitespace() || matches!(c, '(' | '*')).map_or("", |(word, _)| word);
+    text.starts_with(['@', '('])
+        || text.starts_with("--")
+        || text.starts_with("/*")
+        || OPENINGS.iter().any(|word| first_word.eq_ignore_ascii_case(word))
+}
+
+/// By its spelling alone, so that a stray file cannot stand in for a table of the same name.
+fn is_file(text: &str) -> bool {
+    let has_extension = text
+        .rsplit_once('.')
+        .is_some_and(|(_, extension)| FILE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)));
+    !is_query(text)
+        && !text.starts_with(['"', '`'])
+        && (text == "-" || has_extension || text.contains(std::path::is_separator))
+}

@@ -1,0 +1,96 @@
+//! Putting the rules of `--accept` into a plan, and deciding which of them go into the digest.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::bisect::PROBE_ROWS;
+use super::inspect::expression_column;
+use super::record::Record;
+use super::session::Sessions;
+use crate::error::{Error, Result};
+use crate::phrase::suggestion;
+use crate::plan::Plan;
+use crate::schema::find_name;
+use crate::side::{Both, Side};
+use crate::spec::{Accepted, Spec};
+use crate::sql::{Buckets, Hash, Statements};
+use crate::value::Cells;
+
+pub fn add_rules(sessions: &mut Sessions, spec: &Spec, plan: &mut Plan) -> Result<()> {
+    let mut waivers: Both<Vec<String>> = Both::default();
+    for (index, entry) in spec.accepted.iter().enumerate() {
+        add_entry(sessions, spec, plan, entry, &mut waivers)
+            .map_err(|error| error.within(format!("--accept, entry {}", index + 1)))?;
+    }
+    Side::BOTH.into_iter().for_each(|side| plan.waive(side, &waivers[side]));
+    Ok(())
+}
+
+fn add_entry(
+    sessions: &mut Sessions,
+    spec: &Spec,
+    plan: &mut Plan,
+    entry: &Accepted,
+    waivers: &mut Both<Vec<String>>,
+) -> Result<()> {
+    let side = entry.rows.map_or(Side::Source, |rows| rows.side());
+    let session = sessions.of(side);
+    let condition = entry.condition.as_deref().map(|sql| session.dialect.checked_expression(sql)).transpose()?;
+    // The condition guards the rule from rows on which it could fail.
+    let rule = session.dialect.checked_expression(entry.rule.as_deref().unwrap_or("1"))?;
+    let guarded =
+        condition.as_ref().map_or(rule.clone(), |condition| format!("case when ({condition}) then ({rule}) end"));
+    let value = expression_column(session, &plan.inputs[side], "a rule", &guarded)?;
+    match &entry.column {
+        Some(name) => plan.expect(spec, ruled_column(plan, name)?, &value, condition.as_deref()),
+        None => {
+            waivers[side].extend(condition);
+            Ok(())
+        }
+    }
+}
+
+fn ruled_column(plan: &Plan, name: &str) -> Result<usize> {
+    let names: Vec<&str> = plan.columns.iter().map(|column| column.name()).collect();
+    match find_name(name, &names)? {
+        _ if plan.keys().is_empty() => {
+            Err(Error::new("a rule needs a key, to know which rows to hold against each other")
+                .hint("name one with --key"))
+        }
+        Some(index) if plan.value_indexes().contains(&index) => Ok(index),
+        Some(_) => Err(Error::new(format!("`{name}` is part of the key"))
+            .hint(format!("to match rows on a changed key, pass the rule as --source-expr {name}=SQL"))),
+        None => {
+            Err(Error::new(format!("`{name}` is not among the compared columns"))
+                .hint(suggestion(name, &names, "columns")))
+        }
+    }
+}
+
+/// Pushes down each rule that, in a sample of both sides, holds more often than the value stayed as it was.
+/// Either way the answer is the same: the rows on which the choice is wrong come back and are judged here.
+pub fn push_down(sessions: &mut Sessions, plan: &mut Plan, hash: Hash, rows: u64) -> Result<()> {
+    let sql = Statements { plan, hash };
+    let sample = Buckets { modulus: rows.div_ceil(PROBE_ROWS / 4).max(1), members: &[0] };
+    let rows: Both<HashMap<u128, Arc<Cells>>> = sessions.each(|side, session| {
+        let mut rows = HashMap::new();
+        session.query(&sql.read_buckets(side, sample)?, |row| {
+            Record::read(sql.plan, side, row, 0).map(|record| drop(rows.insert(record.key, record.cells)))
+        })?;
+        Ok(rows)
+    })?;
+    let pairs: Vec<(&Cells, &Cells)> =
+        rows.source.iter().filter_map(|(key, source)| Some((&**source, &**rows.target.get(key)?))).collect();
+    for index in 0..plan.expectations.len() {
+        let rule = &plan.expectations[index];
+        let vote = |(source, target): &(&Cells, &Cells)| {
+            let is_unchanged =
+                plan.columns[rule.column].accepts(Both::new(source.get(rule.column), target.get(rule.column)));
+            i64::from(rule.gives(source, target)) - i64::from(rule.applies(source) && is_unchanged)
+        };
+        if pairs.iter().map(vote).sum::<i64>() >= 0 {
+            plan.push_down(index);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! Answering the explainer's questions, inside the snapshot that the differences came from.
+
+use super::inspect::expression_column;
+use super::record::Record;
+use super::session::{Session, Sessions, tolerate};
+use crate::error::Result;
+use crate::explain::{Evidence, Question, Rule, SMALL_TABLE_ROWS, SampledRow};
+use crate::plan::Plan;
+use crate::side::Side;
+use crate::spec::Spec;
+use crate::sql::{Hash, Literals, RuleWriter, Statements};
+use crate::value::Reading;
+
+pub struct Witness<'a> {
+    spec: &'a Spec,
+    sessions: &'a mut Sessions,
+    plan: Plan,
+    hash: Option<Hash>,
+    /// When only a sample of the differing rows is known, rows are sampled from within it.
+    min_rate: u64,
+    /// Rules that the engine could not run.
+    refused: Vec<(usize, Rule)>,
+}
+
+impl<'a> Witness<'a> {
+    pub fn new(spec: &'a Spec, sessions: &'a mut Sessions, plan: &Plan, hash: Option<Hash>, min_rate: u64) -> Self {
+        Self { spec, sessions, plan: plan.without_rules(), hash, min_rate, refused: Vec::new() }
+    }
+
+    fn writer(&self, side: Side) -> RuleWriter<'_> {
+        RuleWriter { plan: &self.plan, side, literals: Literals::Shown }
+    }
+
+    fn answerable(&self, question: &Question) -> Question {
+        Question {
+            changed_by: question.changed_by.clone().filter(|rule| !self.refused.contains(rule)),
+            ..question.clone()
+        }
+    }
+
+    /// A statement that fails costs only its answer. Some engines then need a new transaction.
+    fn attempt<T>(&mut self, side: Side, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<Option<T>> {
+        let session = self.sessions.of(side);
+        let answer = tolerate(work(session))?;
+        if answer.is_none() {
+            session.begin()?;
+        }
+        Ok(answer)
+    }
+
+    /// Adds each rule that the engine can type to `plan`, and says where its value will be.
+    fn add_rules(&mut self, plan: &mut Plan, rules: &[(usize, Rule)]) -> Result<Vec<Option<usize>>> {
+        let mut positions = Vec::new();
+        for (column, rule) in rules {
+            let sql = self
+                .writer(Side::Source)
+                .rule(*column, rule)
+                .filter(|_| !self.refused.contains(&(*column, rule.clone())));
+            let value = sql
+                .map(|sql| {
+                    self.attempt(Side::Source, |session| {
+                        expression_column(session, &plan.inputs.source, "a rule", &sql)
+                    })
+                })
+                .transpose()?
+                .flatten();
+            positions.push(value.as_ref().map(|_| plan.expectations.len()));
+            match value {
+                Some(value) => plan.expect(self.spec, *column, &value, None)?,
+                None => self.refused.push((*column, rule.clone())),
+            }
+        }
+        Ok(positions)
+    }
+
+    fn read(
+        &mut self,
+        side: Side,
+        filter: Option<String>,
+        rate: u64,
+        rules: &[(usize, Rule)],
+    ) -> Result<Option<Vec<SampledRow>>> {
+        let Some(hash) = self.hash.or((rate == 1).then_some(Hash::Md5)) else { return Ok(None) };
+        let mut plan = self.plan.clone();
+        let positions = self.add_rules(&mut plan, rules)?;
+        plan.inputs[side].filters.extend(filter);
+        let statement = Statements { plan: &plan, hash }.sample(side, rate, 4 * SMALL_TABLE_ROWS)?;
+        let result = |record: &Record, position: usize| {
+            let rule = &plan.expectations[position];
+            let reading =
+                Reading { domain: plan.columns[rule.column].domain(), ..rule.pair.sides.source.reading.clone() };
+            record.cells.get(rule.value_index).map(|text| reading.canonical(text).into_owned())
+        };
+        self.attempt(side, |session| {
+            let mut rows = Vec::new();
+            session.query(&statement, |row| {
+                let record = Record::read(&plan, side, row, 0)?;
+                let results =
+                    positions.iter().map(|position| position.map(|position| result(&record, position))).collect();
+                rows.push(SampledRow { key: record.key, cells: record.cells, results });
+                Ok(())
+            })?;
+            rows.sort_by_key(|row| row.key);
+            Ok(rows)
+        })
+    }
+}
+
+impl Evidence for Witness<'_> {
+    fn sample(
+        &mut self,
+        side: Side,
+        question: &Question,
+        population: u64,
+        rules: &[(usize, Rule)],
+    ) -> Result<Option<Vec<SampledRow>>> {
+        let rate = population.div_ceil(SMALL_TABLE_ROWS).max(1);
+        let rate = if self.min_rate > 1 { rate.next_power_of_two().max(self.min_rate) } else { rate };
+        let is_narrowed = question.changed_by.is_some() || !question.condition.0.is_empty();
+        let filter = is_narrowed.then(|| self.writer(side).question(&self.answerable(question)));
+        if let Some(rows) = self.read(side, filter.clone(), rate, rules)? {
+            return Ok(Some(rows));
+        }
+        // Some rule fails on some row, as when it overflows. Each is tried alone to find which.
+        for rule in rules {
+            if self.read(side, filter.clone(), rate, std::slice::from_ref(rule))?.is_none() {
+                self.refused.push(rule.clone());
+            }
+        }
+        if rules.is_empty() { Ok(None) } else { self.read(side, filter, rate, rules) }
+    }
+
+    fn count(&mut self, side: Side, questions: &[Question]) -> Result<Option<Vec<u64>>> {
+        let questions: Vec<Question> = questions.iter().map(|question| self.answerable(question)).collect();
+        let statement = self.writer(side).count(&questions)?;
+        self.attempt(side, |session| session.numbers(&statement))
+    }
+}

@@ -1,0 +1,97 @@
+//! joindiff: one database holds both sides, and finds the differing rows itself.
+
+use super::Job;
+use super::census::Census;
+use super::counts::Counts;
+use super::record::Record;
+use super::session::Session;
+use super::sorter::Sorter;
+use crate::error::{Error, Result};
+use crate::side::{Both, Side};
+use crate::sql::{SampleRates, Statements};
+
+/// Above this many differing rows, a server counts them and sends a sample.
+const MAX_ROWS: u64 = 100_000;
+/// About how many rows the sample has for each kind of difference.
+const SAMPLE_ROWS: u64 = 10_000;
+
+pub struct Joined<'a> {
+    pub sorters: Both<Sorter<'a>>,
+    /// The exact counts, when the rows are only a sample.
+    pub sampled: Option<(Counts, SampleRates)>,
+    /// Rows that an accepted rule kept in the database.
+    pub accepted: u64,
+}
+
+pub fn run<'a>(job: &Job<'a>, session: &mut Session, sql: Statements<'a>, census: Both<Census>) -> Result<Joined<'a>> {
+    let plan = sql.plan;
+    let read = |session: &mut Session, statement: &str| {
+        let mut sorters = job.sorters();
+        read_rows(session, sql, statement, &Side::BOTH, &mut sorters).map(|rows| (sorters, rows))
+    };
+    if !plan.can_join_on_key() || !census.all(Census::is_unique) {
+        return Ok(Joined { sorters: surplus(job, session, sql)?, sampled: None, accepted: 0 });
+    }
+    let accepted = if plan.expectations.is_empty() { 0 } else { session.numbers(&sql.join_accepted()?)?.iter().sum() };
+    let may_sample = plan.has_exact_keys() && !session.dialect.capabilities.in_process && !job.needs_every_row();
+    let (sorters, rows) = read(session, &sql.join(may_sample.then_some(MAX_ROWS + 1))?)?;
+    if !may_sample || rows <= MAX_ROWS {
+        return Ok(Joined { sorters, sampled: None, accepted });
+    }
+    drop(sorters);
+    let counts = count(session, sql)?;
+    // What a candidate column flagged has to be judged here, row by row.
+    if plan.value_indexes().any(|index| counts.by_column[index] > 0 && !plan.is_exact(index)) {
+        return Ok(Joined { sorters: read(session, &sql.join(None)?)?.0, sampled: None, accepted });
+    }
+    let rate = |rows: u64| (rows / SAMPLE_ROWS).next_power_of_two();
+    let mut unmatched = counts.unmatched.map(rate);
+    if unmatched.all(|rate| *rate > 1) {
+        unmatched = Both::from_fn(|_| unmatched.source.max(unmatched.target));
+    }
+    let rates = SampleRates { unmatched, columns: counts.by_column.iter().copied().map(rate).collect() };
+    Ok(Joined { sorters: read(session, &sql.join_sample(&rates)?)?.0, sampled: Some((counts, rates)), accepted })
+}
+
+fn surplus<'a>(job: &Job<'a>, session: &mut Session, sql: Statements<'a>) -> Result<Both<Sorter<'a>>> {
+    let mut sorters = job.sorters();
+    let sides_at_once = if sql.plan.can_select_both_sides() { 2 } else { 1 };
+    for returned in Side::BOTH.chunks(sides_at_once) {
+        read_rows(session, sql, &sql.surplus(returned)?, returned, &mut sorters)?;
+    }
+    Ok(sorters)
+}
+
+/// Each row has two flags for which sides are present, and then the cells of the `returned` sides.
+fn read_rows(
+    session: &mut Session,
+    sql: Statements,
+    statement: &str,
+    returned: &[Side],
+    sorters: &mut Both<Sorter>,
+) -> Result<u64> {
+    let mut rows = 0;
+    session.query(statement, |row| {
+        rows += 1;
+        let mut offset = 2;
+        for &side in returned {
+            if row.bytes(side as usize)?.is_some() {
+                sorters[side].push(Record::read(sql.plan, side, row, offset)?)?;
+            }
+            offset += sql.plan.width(side);
+        }
+        Ok(())
+    })?;
+    Ok(rows)
+}
+
+fn count(session: &mut Session, sql: Statements) -> Result<Counts> {
+    let numbers = session.numbers(&sql.join_counts()?)?;
+    match numbers.split_first_chunk() {
+        Some((&[removed, added, changed], columns)) if columns.len() == sql.plan.value_indexes().len() => {
+            let by_column = sql.plan.key_indexes().map(|_| 0).chain(columns.iter().copied()).collect();
+            Ok(Counts { changed, unmatched: Both::new(removed, added), by_column, ..Counts::default() })
+        }
+        _ => Err(Error::new("the engine sent counts of the wrong shape")),
+    }
+}

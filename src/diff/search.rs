@@ -1,0 +1,196 @@
+//! Choosing an algorithm and running it, up to the point where the differing rows are in hand.
+
+use super::Job;
+use super::bisect::Bisection;
+use super::census::Census;
+use super::counts::Counts;
+use super::residue::Residue;
+use super::session::Sessions;
+use super::settle::{self, Sightings};
+use super::{census, join, local};
+use crate::error::{Error, Kind, Result};
+use crate::explain::RowDiff;
+use crate::plan::Plan;
+use crate::report::Settling;
+use crate::side::{Both, Side};
+use crate::spec::{Algorithm, Spec};
+use crate::sql::{Hash, SampleRates, Statements};
+
+pub struct Found<'a> {
+    pub algorithm: Algorithm,
+    pub residue: Residue<'a>,
+    pub counts: Counts,
+    /// Waived rows included.
+    pub totals: Both<u64>,
+    pub repeated_keys: Both<u64>,
+    /// Set if the residue is only a sample of the differing rows.
+    pub rates: Option<SampleRates>,
+    pub settling: Option<Settling>,
+    pub notes: Vec<String>,
+}
+
+/// The algorithm, and why it is not the one that was asked for or would be expected.
+pub fn choose(spec: &Spec, plan: &Plan, hash: Option<Hash>) -> Result<(Algorithm, Option<String>)> {
+    let is_bisected = spec.bisection_factor.or(spec.bisection_threshold).is_some();
+    let wanted = match spec.algorithm {
+        Algorithm::Joindiff if !spec.is_one_database() => {
+            return Err(Error::new("joindiff needs both sides in one database")
+                .hint("use --algorithm hashdiff, or leave the choice to whydiff"));
+        }
+        Algorithm::Auto if spec.is_one_database() && !is_bisected => Algorithm::Joindiff,
+        Algorithm::Auto => Algorithm::Hashdiff,
+        algorithm => algorithm,
+    };
+    let obstacle = match plan.unprovable_column() {
+        _ if wanted == Algorithm::Localdiff => None,
+        Some(column) => Some(format!("`{}` cannot be compared in SQL", column.name())),
+        None => hash.is_none().then(|| "the engines have no hash in common that gives the known digest".to_string()),
+    };
+    Ok(match obstacle {
+        // Two files with nothing in them have no column to select.
+        _ if plan.columns.is_empty() => (Algorithm::Localdiff, None),
+        Some(obstacle) => (Algorithm::Localdiff, Some(format!("both sides were read whole, because {obstacle}"))),
+        None => (wanted, None),
+    })
+}
+
+impl<'a> Found<'a> {
+    fn new(job: &Job<'a>, algorithm: Algorithm, residue: Residue<'a>, totals: Both<u64>) -> Result<Self> {
+        let counts = Counts::of(job.plan, &residue)?;
+        Ok(Self {
+            algorithm,
+            repeated_keys: residue.repeated_keys,
+            residue,
+            counts,
+            totals,
+            rates: None,
+            settling: None,
+            notes: Vec::new(),
+        })
+    }
+
+    fn with_census(job: &Job<'a>, algorithm: Algorithm, residue: Residue<'a>, census: Both<Census>) -> Result<Self> {
+        let found = Self::new(job, algorithm, residue, census.map(|census| census.rows))?;
+        // Keys that SQL cannot fully normalize may turn out to be repeated only when their rows come back.
+        Ok(Self {
+            repeated_keys: Both::from_fn(|side| census[side].repeated_keys.max(found.repeated_keys[side])),
+            ..found
+        })
+    }
+
+    /// How many differing rows one that came back stands for.
+    pub fn weight(&self, row: &RowDiff) -> u64 {
+        let Some(rates) = &self.rates else { return 1 };
+        row.lone_side().map_or_else(
+            || row.changed.iter().map(|&column| rates.columns[column]).min().unwrap_or(1),
+            |side| rates.unmatched[side],
+        )
+    }
+}
+
+pub fn find<'a>(
+    job: &Job<'a>,
+    sessions: &mut Sessions,
+    sql: Statements<'a>,
+    algorithm: Algorithm,
+    census: Option<Both<Census>>,
+) -> Result<Found<'a>> {
+    if let Some(path) = &job.spec.recheck {
+        let reread = settle::reread(job, sessions, sql, &Sightings::read(job.plan, path)?)?;
+        return Ok(Found {
+            settling: Some(reread.settling),
+            ..Found::new(job, Algorithm::Localdiff, reread.residue, reread.rows)?
+        });
+    }
+    if algorithm == Algorithm::Localdiff {
+        return read_whole(job, sessions, sql);
+    }
+    let census = census.map_or_else(|| census::take(sessions, sql), Ok)?;
+    if algorithm == Algorithm::Hashdiff {
+        return bisect(job, sessions, sql, census);
+    }
+    job.progress.phase("Joining");
+    let joined = join::run(job, sessions.of(Side::Source), sql, census)?;
+    let mut found = Found::with_census(job, algorithm, job.residue(joined.sorters)?, census)?;
+    if let Some((counts, rates)) = joined.sampled {
+        (found.counts, found.rates) = (counts, Some(rates));
+    }
+    found.counts.accepted += joined.accepted;
+    Ok(found)
+}
+
+fn read_whole<'a>(job: &Job<'a>, sessions: &mut Sessions, sql: Statements<'a>) -> Result<Found<'a>> {
+    job.progress.phase("Reading both sides");
+    let mut sorters = job.sorters();
+    if !job.plan.columns.is_empty() {
+        local::run(sessions, sql, &mut sorters)?;
+    }
+    let totals = sorters.as_ref().map(|sorter| sorter.count);
+    Found::new(job, Algorithm::Localdiff, job.residue(sorters)?, totals)
+}
+
+fn bisect<'a>(job: &Job<'a>, sessions: &mut Sessions, sql: Statements<'a>, census: Both<Census>) -> Result<Found<'a>> {
+    let mut bisection = Bisection::new(job, sessions, sql);
+    let obstacle = match bisection.run(census.map(|census| census.rows)) {
+        Ok(true) => None,
+        Ok(false) => Some("most rows differ, or are spelled differently"),
+        Err(error) if error.kind == Kind::Unhashable && job.spec.algorithm == Algorithm::Auto => {
+            Some("a row is too large for the server to hash")
+        }
+        Err(error) => return Err(error),
+    };
+    let Bisection { sorters, fetched_by_rule, .. } = bisection;
+    if let Some(obstacle) = obstacle {
+        drop(sorters);
+        let algorithm = if job.spec.algorithm == Algorithm::Auto { Algorithm::Localdiff } else { Algorithm::Hashdiff };
+        return Ok(Found {
+            algorithm,
+            notes: vec![format!("both sides were read whole, because {obstacle}")],
+            ..read_whole(job, sessions, sql)?
+        });
+    }
+    let mut found = Found::with_census(job, Algorithm::Hashdiff, job.residue(sorters)?, census)?;
+    if let Some(statement) = sql.count_changed_by_rule() {
+        // Those that did not come back matched the target as the rule said they would.
+        found.counts.accepted +=
+            sessions.of(Side::Source).numbers(&statement?)?.iter().sum::<u64>().saturating_sub(fetched_by_rule);
+    }
+    Ok(found)
+}
+
+/// Waits, reads the differing keys again in new snapshots, and keeps the differences that have not moved.
+pub fn settle<'a>(
+    job: &Job<'a>,
+    sessions: &mut Sessions,
+    sql: Statements<'a>,
+    first: Found<'a>,
+    wait: std::time::Duration,
+) -> Result<Found<'a>> {
+    let sightings = Sightings::of(job.plan, &first.residue)?;
+    if sightings.is_empty() {
+        return Ok(Found { settling: first.settling.or(Some(Settling::default())), ..first });
+    }
+    // Equal rows may share a key with differing ones, and those are read again too.
+    let differing = Both::from_fn(|side| first.counts.changed + first.counts.unmatched[side]);
+    let before = if first.repeated_keys.any(|rows| *rows > 0) {
+        settle::reread(job, sessions, sql, &sightings)?.rows
+    } else {
+        differing
+    };
+    job.progress.phase("Waiting for the differences to settle");
+    sessions.each_connection(|session| session.end())?;
+    job.stop.sleep(wait)?;
+    sessions.each_connection(|session| session.begin())?;
+    let reread = settle::reread(job, sessions, sql, &sightings)?;
+    let totals = Both::from_fn(|side| first.totals[side].saturating_sub(before[side]) + reread.rows[side]);
+    let mut found = Found::new(job, first.algorithm, reread.residue, totals)?;
+    found.counts.accepted += first.counts.accepted;
+    found.counts.waived = Both::from_fn(|side| found.counts.waived[side] + first.counts.waived[side]);
+    let earlier = first.settling.unwrap_or_default();
+    let settling = Settling {
+        settled: reread.settling.settled + earlier.settled,
+        changing: reread.settling.changing + earlier.changing,
+        ..reread.settling
+    };
+    Ok(Found { settling: Some(settling), repeated_keys: first.repeated_keys, notes: first.notes, ..found })
+}

@@ -1,0 +1,200 @@
+//! Connections with their dialects, each inside one read-only snapshot.
+
+use std::sync::Arc;
+
+use crate::engine::{Described, Engine, Row};
+use crate::error::{Error, Kind, Result};
+use crate::progress::Meter;
+use crate::side::{Both, Side};
+use crate::sql::{Dialect, Hash, fill};
+use crate::stop::Stop;
+
+pub struct Session {
+    engine: Box<dyn Engine>,
+    pub dialect: &'static Dialect,
+    stop: Stop,
+    meter: Arc<Meter>,
+    is_in_snapshot: bool,
+}
+
+impl Session {
+    pub fn new(engine: Box<dyn Engine>, stop: &Stop, meter: &Arc<Meter>) -> Result<Self> {
+        let dialect = Dialect::named(engine.dialect())?;
+        let mut session = Self { engine, dialect, stop: stop.clone(), meter: Arc::clone(meter), is_in_snapshot: false };
+        if let Some(sql) = &dialect.session.variant
+            && let Some(name) = session.value(sql)?
+        {
+            session.dialect = Dialect::named(&name)?;
+        }
+        for sql in &session.dialect.session.optional {
+            tolerate(session.execute(sql))?;
+        }
+        Ok(session)
+    }
+
+    /// Whether the engine gives the known digest. Call it outside a snapshot, which a failure would spoil.
+    pub fn can_hash(&mut self, hash: Hash) -> Result<bool> {
+        let (sql, expected) = self.dialect.known_digest(hash);
+        Ok(tolerate(self.value(&sql))?.flatten().is_some_and(|digest| digest.parse().ok() == expected))
+    }
+
+    /// Opens a snapshot, after ending any that is open.
+    pub fn begin(&mut self) -> Result<()> {
+        self.end()?;
+        let statements = &self.dialect.session;
+        statements.begin.iter().try_for_each(|sql| self.execute(sql))?;
+        self.is_in_snapshot = true;
+        // Behind a pooler the id holds only for this transaction.
+        if let (Some(id), Some(cancel)) = (&statements.id, &statements.cancel) {
+            let id = self.numbers(id)?.first().copied().unwrap_or_default();
+            self.engine.cancel_with(fill(cancel, &[("id", &id.to_string())]));
+        }
+        Ok(())
+    }
+
+    pub fn end(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.is_in_snapshot) { self.execute(&self.dialect.session.end) } else { Ok(()) }
+    }
+
+    pub fn query(&mut self, sql: &str, mut each: impl FnMut(Row) -> Result<()>) -> Result<()> {
+        self.meter.queries.add(1);
+        let (mut rows, mut bytes) = (0, 0);
+        let (meter, stop) = (&self.meter, &self.stop);
+        let result = self.engine.query(sql, stop, &mut |row| {
+            rows += 1;
+            bytes += row.0.iter().flatten().map(|cell| cell.len() as u64).sum::<u64>();
+            if rows == 1024 {
+                meter.rows_fetched.add(std::mem::take(&mut rows));
+                stop.check()?;
+            }
+            each(row)
+        });
+        meter.rows_fetched.add(rows);
+        meter.bytes_fetched.add(bytes);
+        result
+    }
+
+    pub fn execute(&mut self, sql: &str) -> Result<()> {
+        self.query(sql, |_| Ok(()))
+    }
+
+    /// All of a small result.
+    pub fn table(&mut self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
+        let mut rows = Vec::new();
+        self.query(sql, |row| {
+            rows.push((0..row.0.len()).map(|index| Ok(row.text(index)?.map(str::to_string))).collect::<Result<_>>()?);
+            Ok(())
+        })?;
+        Ok(rows)
+    }
+
+    pub fn value(&mut self, sql: &str) -> Result<Option<String>> {
+        Ok(self.table(sql)?.into_iter().flatten().next().flatten())
+    }
+
+    /// The one row of an aggregate query.
+    pub fn numbers(&mut self, sql: &str) -> Result<Vec<u64>> {
+        let mut numbers = None;
+        self.query(sql, |row| {
+            (0..row.0.len()).map(|index| row.number(index)).collect::<Result<_>>().map(|row| numbers = Some(row))
+        })?;
+        numbers.ok_or_else(|| Error::new("the engine sent no row for an aggregate"))
+    }
+
+    pub fn describe(&mut self, sql: &str) -> Result<Vec<Described>> {
+        self.meter.queries.add(1);
+        self.engine.describe(sql, &self.stop)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // Closing the connection ends the snapshot too; this only lets a pooler keep its own connection.
+        let _ = self.end();
+    }
+}
+
+/// Makes the engine's refusal of a statement into `None`. A lost connection or a stop is still an error.
+pub fn tolerate<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind == Kind::Final => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// A session for each side, or one for both when they are in one database, so that they share a snapshot.
+pub struct Sessions {
+    source: Session,
+    target: Option<Session>,
+    /// What errors call each side.
+    labels: Both<String>,
+}
+
+impl Sessions {
+    pub fn shared(session: Session, labels: Both<String>) -> Self {
+        Self { source: session, target: None, labels }
+    }
+
+    pub fn apart(sessions: Both<Session>, labels: Both<String>) -> Self {
+        Self { source: sessions.source, target: Some(sessions.target), labels }
+    }
+
+    pub fn of(&mut self, side: Side) -> &mut Session {
+        match (side, &mut self.target) {
+            (Side::Target, Some(target)) => target,
+            _ => &mut self.source,
+        }
+    }
+
+    /// Works on both sides, at once if they have a connection each.
+    pub fn each_with<I: Send, T: Send>(
+        &mut self,
+        inputs: Both<I>,
+        work: impl Fn(Side, &mut Session, I) -> Result<T> + Sync,
+    ) -> Result<Both<T>> {
+        let work = |side: Side, session: &mut Session, input| {
+            work(side, session, input).map_err(|error| error.within(&self.labels[side]))
+        };
+        let Some(target) = &mut self.target else {
+            return Ok(Both::new(
+                work(Side::Source, &mut self.source, inputs.source)?,
+                work(Side::Target, &mut self.source, inputs.target)?,
+            ));
+        };
+        let stop = self.source.stop.clone();
+        stop.on_both(Both::new((&mut self.source, inputs.source), (target, inputs.target)), |side, (session, input)| {
+            work(side, session, input)
+        })
+    }
+
+    pub fn each<T: Send>(&mut self, work: impl Fn(Side, &mut Session) -> Result<T> + Sync) -> Result<Both<T>> {
+        self.each_with(Both::new((), ()), |side, session, ()| work(side, session))
+    }
+
+    /// Does something once for each connection.
+    pub fn each_connection<T: Send + Default>(
+        &mut self,
+        work: impl Fn(&mut Session) -> Result<T> + Sync,
+    ) -> Result<Both<T>> {
+        let is_shared = self.target.is_none();
+        self.each(|side, session| if is_shared && side == Side::Target { Ok(T::default()) } else { work(session) })
+    }
+
+    /// The cheapest hash that both sides compute correctly.
+    pub fn common_hash(&mut self) -> Result<Option<Hash>> {
+        for hash in Hash::ALL {
+            if !self.each_connection(|session| Ok(!session.can_hash(hash)?))?.any(|lacks| *lacks) {
+                return Ok(Some(hash));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn consistency(&self) -> String {
+        let of = |session: &Session| session.dialect.session.consistency.clone();
+        match &self.target {
+            Some(target) => format!("source: {}; target: {}; taken separately", of(&self.source), of(target)),
+            None => format!("both sides: {}", of(&self.source)),
+        }
+    }
+}

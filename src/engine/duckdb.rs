@@ -1,0 +1,146 @@
+//! The embedded DuckDB: a user's database file, or the scratch database that holds loaded files.
+
+use std::sync::Arc;
+
+use duckdb::arrow::array::{Array, AsArray, RecordBatch, StringArray};
+use duckdb::arrow::compute::cast;
+use duckdb::arrow::datatypes::DataType;
+use duckdb::vscalar::{ArrowFunctionSignature, VArrowScalar};
+use duckdb::{AccessMode, Config, Connection};
+use tempfile::TempDir;
+
+use super::{Described, Engine, Row};
+use crate::error::{Context, Error, Result};
+use crate::spec::Resources;
+use crate::stop::Stop;
+use crate::value::Reading;
+
+pub struct Duckdb {
+    connection: Connection,
+    /// Where the database spills. It is declared last, so that it outlives the connection.
+    scratch: Arc<TempDir>,
+}
+
+impl From<duckdb::Error> for Error {
+    fn from(cause: duckdb::Error) -> Self {
+        let message = cause.to_string();
+        // What follows is a piece of the generated statement, or advice on DuckDB's own settings.
+        let error = Error::new(message.split("\n\n").next().unwrap_or_default().replace('\n', " "));
+        if message.starts_with("Out of Memory") {
+            error.hint("raise --memory-limit, or lower --threads")
+        } else {
+            error
+        }
+    }
+}
+
+impl Duckdb {
+    pub fn open(path: &str, resources: &Resources) -> Result<Self> {
+        Self::start(resources, |config| Connection::open_with_flags(path, config.access_mode(AccessMode::ReadOnly)?))
+    }
+
+    pub fn in_memory(resources: &Resources) -> Result<Self> {
+        Self::start(resources, Connection::open_in_memory_with_flags)
+    }
+
+    fn start(resources: &Resources, open: impl FnOnce(Config) -> duckdb::Result<Connection>) -> Result<Self> {
+        let scratch = TempDir::with_prefix("whydiff-")
+            .context("cannot make a temporary folder")
+            .map_err(|error| error.hint("set TMPDIR to a folder with room"))?;
+        // A quarter of the limit is left for the rows that come back.
+        let mut config = Config::default()
+            .enable_autoload_extension(false)?
+            .max_memory(&format!("{}b", resources.memory_bytes / 4 * 3))?
+            .with("temp_directory", scratch.path().join("spill").to_string_lossy())?
+            .with("preserve_insertion_order", "false")?;
+        if let Some(threads) = resources.threads {
+            config = config.threads(threads.into())?;
+        }
+        let connection = open(config)?;
+        connection.register_scalar_function::<Canonical>("whydiff_canonical")?;
+        Ok(Self { connection, scratch: Arc::new(scratch) })
+    }
+
+    /// Another connection to the same database.
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(Self { connection: self.connection.try_clone()?, scratch: Arc::clone(&self.scratch) })
+    }
+
+    pub fn scratch_folder(&self) -> &std::path::Path {
+        self.scratch.path()
+    }
+
+    pub fn execute(&self, sql: &str) -> Result<()> {
+        Ok(self.connection.execute_batch(sql)?)
+    }
+
+    pub fn append(&self, table: &str, batch: RecordBatch) -> Result<()> {
+        let mut appender = self.connection.appender(table)?;
+        appender.append_record_batch(batch)?;
+        Ok(appender.flush()?)
+    }
+}
+
+impl Engine for Duckdb {
+    fn dialect(&self) -> &'static str {
+        "duckdb"
+    }
+
+    fn query(&mut self, sql: &str, stop: &Stop, each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+        let handle = self.connection.interrupt_handle();
+        stop.watch(
+            move || handle.interrupt(),
+            || {
+                let mut statement = self.connection.prepare(sql)?;
+                // The iterator panics on an error in mid-stream, so the statement is stepped instead.
+                drop(statement.stream_arrow([])?);
+                while let Some(chunk) = statement.step()? {
+                    let arrays = chunk
+                        .columns()
+                        .iter()
+                        .map(|column| cast(column, &DataType::Utf8))
+                        .collect::<Result<Vec<_>, _>>()
+                        .context("cannot read a result")?;
+                    let columns: Vec<&StringArray> = arrays.iter().map(|array| array.as_string()).collect();
+                    let mut cells = Vec::with_capacity(columns.len());
+                    for row in 0..chunk.len() {
+                        cells.clear();
+                        cells.extend(
+                            columns.iter().map(|column| column.is_valid(row).then(|| column.value(row).as_bytes())),
+                        );
+                        each(Row(&cells))?;
+                    }
+                }
+                Ok(())
+            },
+        )
+    }
+
+    fn describe(&mut self, sql: &str, stop: &Stop) -> Result<Vec<Described>> {
+        let mut columns = Vec::new();
+        self.query(sql, stop, &mut |row| {
+            let text = |index| Ok::<_, Error>(row.text(index)?.unwrap_or_default().to_string());
+            columns.push(Described { name: text(0)?, type_name: text(1)? });
+            Ok(())
+        })?;
+        Ok(columns)
+    }
+}
+
+/// `whydiff_canonical(reading, text)`. The reading is a constant, so the first row's serves for all.
+struct Canonical;
+
+impl VArrowScalar for Canonical {
+    type State = ();
+
+    fn invoke(_: &(), input: RecordBatch) -> Result<Arc<dyn Array>, Box<dyn std::error::Error>> {
+        let column = |index: usize| input.column(index).as_string_opt::<i32>().ok_or("whydiff_canonical takes text");
+        let reading: Reading =
+            column(0)?.iter().flatten().next().map_or(Ok(Reading::default()), serde_json::from_str)?;
+        Ok(Arc::new(column(1)?.iter().map(|text| text.map(|text| reading.canonical(text))).collect::<StringArray>()))
+    }
+
+    fn signatures() -> Vec<ArrowFunctionSignature> {
+        vec![ArrowFunctionSignature::exact(vec![DataType::Utf8, DataType::Utf8], DataType::Utf8)]
+    }
+}

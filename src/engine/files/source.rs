@@ -1,0 +1,173 @@
+//! Finding files, and opening them through any compression.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{RecvTimeoutError, sync_channel};
+
+use crate::error::{Context, Error, Result};
+use crate::phrase::suggestion;
+use crate::spec::FileFormat;
+use crate::stop::{POLL_INTERVAL, Stop};
+
+/// A file that can be read more than once.
+pub struct Source {
+    /// As the user knows it.
+    pub name: String,
+    pub path: PathBuf,
+    pub format: FileFormat,
+}
+
+impl Source {
+    /// A path that exists is never taken for a glob. Pipes are copied to `scratch` first.
+    pub fn find(pattern: &str, format: Option<FileFormat>, scratch: &Path, stop: &Stop) -> Result<Vec<Source>> {
+        let path = Path::new(pattern);
+        let found: Vec<(String, PathBuf)> = match () {
+            () if pattern == "-" => {
+                vec![("stdin".to_string(), copy_to_scratch(|| Ok(Box::new(io::stdin())), scratch, stop)?)]
+            }
+            () if path.is_file() => vec![(pattern.to_string(), path.to_path_buf())],
+            () if path.is_dir() => {
+                return Err(Error::new(format!("{pattern} is a folder"))
+                    .hint(format!("name its files with a quoted glob, such as '{}'", path.join("*.csv").display())));
+            }
+            () if path.exists() => {
+                let pipe = path.to_path_buf();
+                vec![(pattern.to_string(), copy_to_scratch(|| Ok(Box::new(File::open(pipe)?)), scratch, stop)?)]
+            }
+            () => expand(pattern)?.into_iter().map(|path| (path.to_string_lossy().into_owned(), path)).collect(),
+        };
+        found
+            .into_iter()
+            .map(|(name, path)| Self::identify(&name, path, format, scratch, stop).map_err(|error| error.within(name)))
+            .collect()
+    }
+
+    fn identify(
+        name: &str,
+        mut path: PathBuf,
+        stated: Option<FileFormat>,
+        scratch: &Path,
+        stop: &Stop,
+    ) -> Result<Source> {
+        let mut start = Vec::new();
+        open(&path).and_then(|reader| reader.take(512).read_to_end(&mut start)).context("cannot read it")?;
+        let format = stated.map_or_else(|| guess_format(name, &start), Ok)?;
+        // These formats are read by seeking.
+        if matches!(format, FileFormat::Parquet | FileFormat::Xlsx)
+            && compression(&path).context("cannot read it")?.is_some()
+        {
+            path = copy_to_scratch(move || open(&path), scratch, stop)?;
+        }
+        Ok(Source { name: name.to_string(), path, format })
+    }
+
+    pub fn open(&self) -> Result<Box<dyn Read>> {
+        open(&self.path).context("cannot read it")
+    }
+}
+
+enum Compression {
+    Gzip,
+    Zstd,
+}
+
+fn compression(path: &Path) -> io::Result<Option<Compression>> {
+    let mut magic = Vec::new();
+    File::open(path)?.take(4).read_to_end(&mut magic)?;
+    Ok(match magic.as_slice() {
+        [0x1f, 0x8b, ..] => Some(Compression::Gzip),
+        [0x28, 0xb5, 0x2f, 0xfd] => Some(Compression::Zstd),
+        _ => None,
+    })
+}
+
+fn open(path: &Path) -> io::Result<Box<dyn Read>> {
+    let file = File::open(path)?;
+    Ok(match compression(path)? {
+        Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(file)),
+        Some(Compression::Zstd) => Box::new(zstd::Decoder::new(file)?),
+        None => Box::new(file),
+    })
+}
+
+/// By content where that is certain, then by extension, then by the first character.
+fn guess_format(name: &str, start: &[u8]) -> Result<FileFormat> {
+    let name = name.to_lowercase();
+    let extension = name.trim_end_matches(".gz").trim_end_matches(".zst").rsplit('.').next().unwrap_or_default();
+    let mut visible = start.iter().filter(|byte| byte.is_ascii_graphic());
+    let looks_like_json =
+        matches!((visible.next(), visible.next()), (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b']')));
+    match extension {
+        _ if start.starts_with(b"PAR1") && (extension == "parquet" || start.contains(&0)) => Ok(FileFormat::Parquet),
+        _ if start.starts_with(b"PK\x03\x04") => Ok(FileFormat::Xlsx),
+        _ if start.starts_with(b"\xd0\xcf\x11\xe0") => {
+            Err(Error::new("it is an old or encrypted Excel workbook")
+                .hint("save it as .xlsx or CSV, without a password"))
+        }
+        _ if start.starts_with(b"SQLite format 3") => {
+            Err(Error::new("it is a SQLite database").hint("write sqlite://PATH and then a table"))
+        }
+        _ if start.get(8..12) == Some(b"DUCK") && start.contains(&0) => {
+            Err(Error::new("it is a DuckDB database").hint("write duckdb://PATH and then a table"))
+        }
+        "parquet" | "xlsx" => Err(Error::new(format!("it is not a valid .{extension} file"))
+            .hint("check that it was copied whole, or state its real format with --file-format")),
+        "json" | "jsonl" | "ndjson" => Ok(FileFormat::Json),
+        "csv" | "tsv" => Ok(FileFormat::Csv),
+        _ => Ok(if looks_like_json { FileFormat::Json } else { FileFormat::Csv }),
+    }
+}
+
+fn expand(pattern: &str) -> Result<Vec<PathBuf>> {
+    let matches = glob::glob(pattern)
+        .into_iter()
+        .flatten()
+        .collect::<Result<Vec<_>, _>>()
+        .context(format!("cannot list {pattern}"))?;
+    let files: Vec<PathBuf> = matches.into_iter().filter(|path| path.is_file()).collect();
+    if !files.is_empty() {
+        return Ok(files);
+    }
+    let path = Path::new(pattern);
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let mut names: Vec<String> = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.file_name().to_string_lossy().into_owned())
+        .collect();
+    names.sort();
+    let hint = match path.file_name() {
+        Some(name) if folder.is_dir() => suggestion(&name.to_string_lossy(), &names, "files there"),
+        _ => format!("the folder {} does not exist", folder.display()),
+    };
+    Err(Error::new(format!("no such file: {pattern}")).hint(hint))
+}
+
+/// Reads on a thread of its own, since a silent pipe would otherwise block Ctrl-C and the time limit.
+fn copy_to_scratch(
+    open: impl FnOnce() -> io::Result<Box<dyn Read>> + Send + 'static,
+    scratch: &Path,
+    stop: &Stop,
+) -> Result<PathBuf> {
+    let (mut file, path) = tempfile::NamedTempFile::new_in(scratch)
+        .and_then(|file| Ok(file.keep()?))
+        .context("cannot make a temporary file")?;
+    let (done, finished) = sync_channel(1);
+    std::thread::spawn(move || {
+        done.send(open().and_then(|mut reader| io::copy(&mut reader, &mut file)).and_then(|_| file.flush()))
+    });
+    loop {
+        match finished.recv_timeout(POLL_INTERVAL) {
+            Err(RecvTimeoutError::Timeout) => stop.check()?,
+            result => {
+                return result
+                    .context("cannot read the input")?
+                    .context("cannot copy the input to a temporary file")
+                    .map(|()| path);
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! PostgreSQL. sqlx itself reads the `PG*` variables and `.pgpass`.
+
+use sqlx::error::DatabaseError;
+use sqlx::postgres::{PgConnectOptions, PgRow};
+use sqlx::{ConnectOptions, Postgres, Row};
+
+use super::server::{GRANT_HINT, PASSWORD_HINT, Protocol, Server, TIMEOUT_HINT, checked_url};
+use crate::error::{Context, Error, Kind, Result};
+use crate::spec::Connection;
+use crate::stop::Stop;
+
+const PARAMETERS: [&str; 12] = [
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "host",
+    "hostaddr",
+    "port",
+    "dbname",
+    "user",
+    "password",
+    "application_name",
+    "options",
+];
+
+pub fn connect(connection: &Connection, stop: &Stop) -> Result<Server<Postgres>> {
+    let (url, patience) = checked_url(connection.secret_url(), &PARAMETERS)?;
+    // PgBouncer refuses extra_float_digits at start-up, so the dialect sets it in the transaction.
+    let mut options = PgConnectOptions::from_url(&url).context("the URL is malformed")?.extra_float_digits(None);
+    if options.get_application_name().is_none() {
+        options = options.application_name("whydiff");
+    }
+    Server::connect(options, patience, stop)
+}
+
+impl Protocol for Postgres {
+    const DIALECT: &'static str = "postgres";
+
+    fn cell(row: &PgRow, index: usize) -> sqlx::Result<Option<&[u8]>> {
+        Ok(row.try_get_raw(index)?.as_bytes().ok())
+    }
+
+    // https://www.postgresql.org/docs/current/errcodes-appendix.html
+    fn interpret(cause: &dyn DatabaseError, error: Error) -> Error {
+        match cause.code().unwrap_or_default().as_ref() {
+            "57014" => error.hint(TIMEOUT_HINT),
+            "42501" => error.hint(GRANT_HINT),
+            "28P01" | "28000" => error.hint(PASSWORD_HINT),
+            "3D000" => error.hint("check the name after the URL's last slash"),
+            // The server shut down, the backend was ended, or a replica had to drop the snapshot.
+            "57P01" | "57P02" | "57P03" | "40001" | "40P01" => error.of_kind(Kind::Transient),
+            code if code.starts_with("08") => error.of_kind(Kind::Transient),
+            _ => error,
+        }
+    }
+}

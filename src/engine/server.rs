@@ -1,0 +1,211 @@
+//! What the PostgreSQL and MySQL drivers share: a blocking, cancellable face on a sqlx connection.
+//!
+//! Statements go by the text protocol and are never prepared, which connection poolers need.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::TryStreamExt;
+use futures_util::future::{Either, select};
+use sqlx::{AssertSqlSafe, Column, ConnectOptions, Connection, Database, Executor, Row as _, TypeInfo};
+use tokio::runtime::Runtime;
+use tokio::time::{sleep, timeout};
+use url::Url;
+
+use super::{Described, Engine, Row};
+use crate::error::{Context, Error, Kind, Result};
+use crate::phrase::suggestion;
+use crate::stop::{POLL_INTERVAL, Stop};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// The longest wait for a server to take a cancellation or a goodbye.
+const PARTING_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub const PASSWORD_HINT: &str =
+    "check the user and the password; in a URL, a % that is followed by two hex digits must be written %25";
+pub const TIMEOUT_HINT: &str =
+    "the server cancelled the statement; raise its time limit for this user, or compare fewer rows with --where";
+pub const GRANT_HINT: &str = "whydiff needs SELECT on what it compares, and nothing more";
+
+/// What differs between the two protocols.
+pub trait Protocol: Database {
+    const DIALECT: &'static str;
+
+    fn cell(row: &Self::Row, index: usize) -> sqlx::Result<Option<&[u8]>>;
+
+    /// Adds a kind or a hint to an error that the server sent.
+    fn interpret(cause: &dyn sqlx::error::DatabaseError, error: Error) -> Error;
+}
+
+type Options<P> = <<P as Database>::Connection as Connection>::Options;
+
+pub struct Server<P: Protocol> {
+    /// `None` once a statement has been cut short, since its results may still be arriving.
+    connection: Option<P::Connection>,
+    options: Options<P>,
+    cancel: Option<String>,
+    runtime: Runtime,
+}
+
+/// Parses a URL, takes out `connect_timeout`, and refuses what the driver would ignore: a misspelled
+/// TLS option must not quietly give a plain connection.
+pub fn checked_url(text: &str, parameters: &[&str]) -> Result<(Url, Duration)> {
+    let mut url = Url::parse(text).context("the URL is malformed")?;
+    let (mut kept, mut patience) = (Vec::new(), CONNECT_TIMEOUT);
+    for (name, value) in url.query_pairs().into_owned() {
+        match name.as_str() {
+            "connect_timeout" => {
+                patience = Duration::from_secs(value.parse::<u16>().context("connect_timeout")?.max(1).into())
+            }
+            known if parameters.contains(&known) => kept.push((name, value)),
+            _ => {
+                return Err(Error::new(format!("the URL has an unknown parameter `{name}`")).hint(suggestion(
+                    &name,
+                    parameters,
+                    "parameters",
+                )));
+            }
+        }
+    }
+    url.query_pairs_mut().clear().extend_pairs(kept);
+    Ok((url, patience))
+}
+
+async fn unless_stopped<T>(stop: &Stop, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let stopped = async {
+        loop {
+            stop.check()?;
+            sleep(POLL_INTERVAL).await;
+        }
+    };
+    match select(pin!(stopped), pin!(work)).await {
+        Either::Left((result, _)) | Either::Right((result, _)) => result,
+    }
+}
+
+fn interpret<P: Protocol>(cause: sqlx::Error) -> Error {
+    match cause {
+        sqlx::Error::Database(cause) => P::interpret(cause.as_ref(), Error::new(cause.message())),
+        sqlx::Error::Io(_) | sqlx::Error::Protocol(_) => {
+            Error::new(format!("the connection was lost ({cause})")).of_kind(Kind::Transient)
+        }
+        _ => Error::new(cause),
+    }
+}
+
+fn interpret_refusal<P: Protocol>(cause: sqlx::Error) -> Error {
+    const TLS_HINT: &str = "check the URL's TLS mode, and that it names the certificate of the server's authority";
+    match cause {
+        sqlx::Error::Tls(cause) => Error::new(format!("TLS failed: {cause}")).hint(TLS_HINT),
+        sqlx::Error::Io(cause) if cause.kind() == std::io::ErrorKind::InvalidData => {
+            Error::new(format!("TLS failed: {cause}")).hint(TLS_HINT)
+        }
+        sqlx::Error::Io(cause) => Error::new(cause)
+            .hint("check the host and the port, and that the server is running")
+            .of_kind(Kind::Unreachable),
+        _ => {
+            let error = interpret::<P>(cause);
+            if error.kind == Kind::Transient { error.of_kind(Kind::Unreachable) } else { error }
+        }
+    }
+}
+
+impl<P: Protocol> Server<P>
+where
+    for<'c> &'c mut P::Connection: Executor<'c, Database = P>,
+    Options<P>: ConnectOptions<Connection = P::Connection>,
+{
+    pub fn connect(options: Options<P>, patience: Duration, stop: &Stop) -> Result<Self> {
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the driver")?;
+        let silence =
+            |_| Error::new(format!("no answer in {patience:?}")).hint("check the host, the port and any firewall");
+        let attempt =
+            async { timeout(patience, options.connect()).await.map_err(silence)?.map_err(interpret_refusal::<P>) };
+        let connection = runtime.block_on(unless_stopped(stop, attempt))?;
+        Ok(Self { connection: Some(connection), options, cancel: None, runtime })
+    }
+
+    fn stream(&mut self, sql: &str, stop: &Stop, mut each: impl FnMut(&P::Row) -> Result<()>) -> Result<()> {
+        let lost = || Error::new("the connection was lost").of_kind(Kind::Transient);
+        let mut connection = self.connection.take().ok_or_else(lost)?;
+        let mut is_finished = false;
+        let result = self.runtime.block_on(unless_stopped(stop, async {
+            let mut rows = connection.fetch(sqlx::raw_sql(AssertSqlSafe(sql)));
+            loop {
+                match rows.try_next().await {
+                    Ok(Some(row)) => each(&row)?,
+                    ending => {
+                        is_finished = true;
+                        return ending.map(drop).map_err(interpret::<P>);
+                    }
+                }
+            }
+        }));
+        if is_finished {
+            self.connection = Some(connection);
+        } else {
+            self.cancel_statement();
+        }
+        result
+    }
+
+    /// Closing the socket would leave the server working until it next tried to send.
+    fn cancel_statement(&self) {
+        let Some(statement) = self.cancel.as_deref() else { return };
+        let cancel = async {
+            let mut other = self.options.connect().await?;
+            other.execute(sqlx::raw_sql(AssertSqlSafe(statement))).await?;
+            other.close().await
+        };
+        // There is already an error to report, and nothing more to try.
+        let _ = self.runtime.block_on(async { timeout(PARTING_TIMEOUT, cancel).await });
+    }
+}
+
+impl<P: Protocol> Engine for Server<P>
+where
+    for<'c> &'c mut P::Connection: Executor<'c, Database = P>,
+    Options<P>: ConnectOptions<Connection = P::Connection>,
+{
+    fn dialect(&self) -> &'static str {
+        P::DIALECT
+    }
+
+    fn query(&mut self, sql: &str, stop: &Stop, each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+        self.stream(sql, stop, |row| {
+            let mut cells = Vec::with_capacity(row.len());
+            for index in 0..row.len() {
+                cells.push(P::cell(row, index).map_err(interpret::<P>)?);
+            }
+            each(Row(&cells))
+        })
+    }
+
+    /// The text protocol describes columns only along with a row, so the statement must return one.
+    fn describe(&mut self, sql: &str, stop: &Stop) -> Result<Vec<Described>> {
+        let mut columns = Vec::new();
+        self.stream(sql, stop, |row| {
+            let describe = |column: &P::Column| Described {
+                name: column.name().to_string(),
+                type_name: column.type_info().name().to_string(),
+            };
+            columns = row.columns().iter().map(describe).collect();
+            Ok(())
+        })?;
+        Ok(columns)
+    }
+
+    fn cancel_with(&mut self, statement: String) {
+        self.cancel = Some(statement);
+    }
+}
+
+impl<P: Protocol> Drop for Server<P> {
+    fn drop(&mut self) {
+        if let Some(connection) = self.connection.take() {
+            // A goodbye only keeps the server's log clean.
+            let _ = self.runtime.block_on(async { timeout(PARTING_TIMEOUT, connection.close()).await });
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! SQLite, with the functions that its dialect needs registered from Rust.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use rusqlite::functions::{Aggregate, Context as Call, FunctionFlags};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OpenFlags};
+
+use super::{Described, Engine, Row};
+use crate::error::{Error, Result};
+use crate::sql::Hash;
+use crate::stop::Stop;
+use crate::value::{BYTES_MARK, Reading, number};
+
+pub struct Sqlite(Connection);
+
+impl From<rusqlite::Error> for Error {
+    fn from(cause: rusqlite::Error) -> Self {
+        match cause {
+            // Its own message repeats the whole statement.
+            rusqlite::Error::SqlInputError { msg, .. } => Error::new(msg),
+            _ => Error::new(cause),
+        }
+    }
+}
+
+impl Sqlite {
+    pub fn open(path: &str) -> Result<Self> {
+        let connection =
+            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        connection.busy_timeout(Duration::from_secs(10))?;
+        register_functions(&connection)?;
+        // Opening reads nothing, so this is what finds a file that is not a database.
+        connection.query_row("pragma schema_version", [], |_| Ok(()))?;
+        Ok(Self(connection))
+    }
+}
+
+impl Engine for Sqlite {
+    fn dialect(&self) -> &'static str {
+        "sqlite"
+    }
+
+    fn query(&mut self, sql: &str, stop: &Stop, each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+        let handle = self.0.get_interrupt_handle();
+        stop.watch(
+            move || handle.interrupt(),
+            || {
+                let mut statement = self.0.prepare(sql)?;
+                let width = statement.column_count();
+                let mut rows = statement.raw_query();
+                while let Some(row) = rows.next()? {
+                    let texts = (0..width).map(|index| row.get_ref(index).map(text)).collect::<Result<Vec<_>, _>>()?;
+                    each(Row(&texts.iter().map(|text| text.as_deref().map(str::as_bytes)).collect::<Vec<_>>()))?;
+                }
+                Ok(())
+            },
+        )
+    }
+
+    fn describe(&mut self, sql: &str, _: &Stop) -> Result<Vec<Described>> {
+        let statement = self.0.prepare(sql)?;
+        let describe = |column: rusqlite::Column| Described {
+            name: column.name().to_string(),
+            type_name: column.decl_type().unwrap_or_default().to_string(),
+        };
+        Ok(statement.columns().map(describe).collect())
+    }
+}
+
+/// Any cell as text that loses nothing. SQLite's own cast prints floats with 15 digits.
+fn text(value: ValueRef<'_>) -> Option<Cow<'_, str>> {
+    let marked = |bytes: &[u8]| Cow::Owned(format!("{BYTES_MARK}{}", hex::encode(bytes)));
+    match value {
+        ValueRef::Null => None,
+        ValueRef::Integer(integer) => Some(integer.to_string().into()),
+        ValueRef::Real(float) => Some(number::shortest(float).into()),
+        ValueRef::Text(bytes) => Some(std::str::from_utf8(bytes).map_or_else(|_| marked(bytes), Cow::Borrowed)),
+        ValueRef::Blob(bytes) => Some(marked(bytes)),
+    }
+}
+
+fn register_functions(connection: &Connection) -> rusqlite::Result<()> {
+    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+    let on_text = |name: &str, function: fn(&str) -> String| {
+        connection
+            .create_scalar_function(name, 1, flags, move |call| Ok(text(call.get_raw(0)).map(|text| function(&text))))
+    };
+    on_text("whydiff_text", str::to_string)?;
+    on_text("whydiff_with_length", |text| format!("{}:{text}", text.len()))?;
+    on_text("whydiff_md5", |text| Hash::Md5.hex(text.as_bytes()))?;
+    on_text("whydiff_sha256", |text| Hash::Sha256.hex(text.as_bytes()))?;
+    connection.create_scalar_function("whydiff_bits60", 1, flags, |call| {
+        Ok(text(call.get_raw(0)).and_then(|hex| Hash::bits60(&hex)).map(|bits| bits as i64))
+    })?;
+    connection.create_scalar_function("whydiff_canonical", 2, flags, |call| {
+        let reading =
+            call.get_or_create_aux(0, |json| serde_json::from_str::<Reading>(&text(json).unwrap_or_default()))?;
+        Ok(text(call.get_raw(1)).map(|text| reading.canonical(&text).into_owned()))
+    })?;
+    connection.create_aggregate_function("whydiff_sum", 1, flags, WideSum)
+}
+
+struct WideSum;
+
+impl Aggregate<i128, String> for WideSum {
+    fn init(&self, _: &mut Call) -> rusqlite::Result<i128> {
+        Ok(0)
+    }
+
+    fn step(&self, call: &mut Call, sum: &mut i128) -> rusqlite::Result<()> {
+        *sum += i128::from(call.get::<i64>(0)?);
+        Ok(())
+    }
+
+    fn finalize(&self, _: &mut Call, sum: Option<i128>) -> rusqlite::Result<String> {
+        Ok(sum.unwrap_or(0).to_string())
+    }
+}

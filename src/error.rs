@@ -1,0 +1,79 @@
+//! The one error type: what failed, and what to try.
+
+use std::fmt::{self, Display};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What a caller can do about an error other than show it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Final,
+    /// A working connection was lost, so a new one may succeed.
+    Transient,
+    /// No connection could be made.
+    Unreachable,
+    /// The work was told to stop: Ctrl-C, the time limit, or a failure on the other side.
+    Stopped,
+    /// The engine cannot hash these rows, though it may be able to send them.
+    Unhashable,
+}
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub kind: Kind,
+    message: String,
+    hint: Option<String>,
+}
+
+impl Error {
+    pub fn new(message: impl Display) -> Self {
+        Self { kind: Kind::Final, message: message.to_string(), hint: None }
+    }
+
+    /// Adds advice, unless there is some already: the innermost cause knows best.
+    pub fn hint(mut self, hint: impl Display) -> Self {
+        self.hint.get_or_insert_with(|| hint.to_string());
+        self
+    }
+
+    /// The message without the hint.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub fn of_kind(self, kind: Kind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// Says where the failure happened. An interruption has no place worth naming.
+    pub fn within(self, place: impl Display) -> Self {
+        match self.kind {
+            Kind::Stopped => self,
+            _ => Self { message: format!("{place}: {}", self.message), ..self },
+        }
+    }
+
+    pub fn rewrite(self, change: impl Fn(&str) -> String) -> Self {
+        Self { kind: self.kind, message: change(&self.message), hint: self.hint.as_deref().map(change) }
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.message)?;
+        self.hint.iter().try_for_each(|hint| write!(f, "\n  hint: {hint}"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Turns another library's error into ours, behind a few words on what was being done.
+pub trait Context<T> {
+    fn context(self, doing: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Context<T> for Result<T, E> {
+    fn context(self, doing: impl Display) -> Result<T> {
+        self.map_err(|cause| Error::new(format!("{doing}: {cause}")))
+    }
+}

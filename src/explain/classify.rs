@@ -1,0 +1,155 @@
+//! Assigning every differing cell and row to a cluster.
+
+use super::cause::{Cause, Change};
+use super::condition::Condition;
+use super::label::Label;
+use super::patterns::{Pattern, PatternSurvey};
+use super::rekeyed::Rekeyed;
+use super::{Inquiry, RowDiff};
+use crate::error::Result;
+use crate::plan::Plan;
+use crate::side::{Both, Side};
+
+/// A cluster's identity within one run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Slot {
+    /// Cells of a column with one of its causes.
+    Cause {
+        column: usize,
+        cause: usize,
+    },
+    /// Cells of a column that no cause covers.
+    OtherCells {
+        column: usize,
+    },
+    /// Rows with a pattern.
+    Pattern(usize),
+    /// One column's share of a pattern.
+    PatternCells {
+        pattern: usize,
+        column: usize,
+    },
+    Rekeyed,
+    Copies(Side),
+    /// Removed or added rows under a condition.
+    Range(Side, usize),
+    OtherRows(Side),
+}
+
+impl Slot {
+    pub fn column(self) -> Option<usize> {
+        match self {
+            Slot::Cause { column, .. } | Slot::OtherCells { column } | Slot::PatternCells { column, .. } => {
+                Some(column)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether its rows have no partner under their own key.
+    pub fn has_whole_rows(self) -> bool {
+        self == Slot::Rekeyed || self.lone_side().is_some()
+    }
+
+    /// The side that alone has the cluster's rows.
+    pub fn lone_side(self) -> Option<Side> {
+        match self {
+            Slot::Copies(side) | Slot::Range(side, _) | Slot::OtherRows(side) => Some(side),
+            _ => None,
+        }
+    }
+}
+
+pub struct Classifier<'a> {
+    pub(super) plan: &'a Plan,
+    pub(super) patterns: Vec<Pattern>,
+    /// For each column, in the order in which they are tried.
+    pub(super) causes: Vec<Vec<Cause>>,
+    pub(super) rekeyed: Rekeyed,
+    pub(super) ranges: Both<Vec<Condition>>,
+}
+
+impl<'a> Classifier<'a> {
+    /// Finds the causes that span rows or columns. Those of single columns are fitted afterwards, on what is left.
+    pub(super) fn survey(inquiry: &Inquiry<'a>) -> Result<Self> {
+        let plan = inquiry.plan;
+        let (mut patterns, mut rekeyed) = (PatternSurvey::default(), Rekeyed::default());
+        inquiry.differences.each(&mut |row| {
+            match row.lone_side() {
+                Some(side) => rekeyed.add(plan, side, &row),
+                None => patterns.add(plan, &row, (inquiry.weight)(&row)),
+            }
+            Ok(())
+        })?;
+        rekeyed.conclude();
+        let causes = vec![Vec::new(); plan.columns.len()];
+        Ok(Self { plan, patterns: patterns.conclude(inquiry.totals.source), causes, rekeyed, ranges: Both::default() })
+    }
+
+    /// One slot for a removed or added row. For a changed row, one for each changed cell and one for each pattern.
+    pub fn slots(&self, row: &RowDiff) -> Vec<Slot> {
+        if let Some(side) = row.lone_side() {
+            return vec![self.lone_slot(side, row)];
+        }
+        let mut slots = Vec::with_capacity(row.changed.len());
+        let is_taken = |slots: &[Slot], column: usize| slots.iter().any(|slot| slot.column() == Some(column));
+        for (index, pattern) in self.patterns.iter().enumerate() {
+            let cells = pattern.cells(self.plan, row);
+            if !cells.is_empty() && !cells.iter().any(|&column| is_taken(&slots, column)) {
+                slots.push(Slot::Pattern(index));
+                slots.extend(cells.into_iter().map(|column| Slot::PatternCells { pattern: index, column }));
+            }
+        }
+        let patterned = slots.len();
+        for &column in &row.changed {
+            if !is_taken(&slots[..patterned], column) {
+                slots.push(self.cell_slot(row, column));
+            }
+        }
+        slots
+    }
+
+    fn cell_slot(&self, row: &RowDiff, column: usize) -> Slot {
+        let causes = &self.causes[column];
+        let change = (!causes.is_empty()).then(|| Change::of(self.plan, row, column));
+        let found = change.and_then(|change| causes.iter().position(|cause| cause.covers(&change)));
+        found.map_or(Slot::OtherCells { column }, |cause| Slot::Cause { column, cause })
+    }
+
+    fn lone_slot(&self, side: Side, row: &RowDiff) -> Slot {
+        let is_within = |condition: &Condition| {
+            row.rows[side].as_ref().is_some_and(|cells| condition.holds(self.plan, side, cells))
+        };
+        match () {
+            () if row.is_copy => Slot::Copies(side),
+            () if self.rekeyed.twin(self.plan, side, row).is_some() => Slot::Rekeyed,
+            () => self.ranges[side]
+                .iter()
+                .position(is_within)
+                .map_or(Slot::OtherRows(side), |range| Slot::Range(side, range)),
+        }
+    }
+
+    /// The labels that are true of every member of a cluster.
+    pub(super) fn labels(&self, slot: Slot) -> Vec<Label> {
+        match slot {
+            Slot::Cause { column, cause } => self.causes[column][cause].labels.clone(),
+            Slot::Pattern(pattern) | Slot::PatternCells { pattern, .. } => match self.patterns[pattern] {
+                Pattern::Swap(..) => vec![Label::ColumnSwap],
+                Pattern::Outage(_) => vec![Label::SourceOutage, Label::NullInflation],
+            },
+            Slot::Rekeyed => vec![Label::KeyMismatch],
+            Slot::Copies(_) => vec![Label::Duplication],
+            Slot::Range(..) => vec![Label::MissingRange],
+            Slot::OtherCells { .. } | Slot::OtherRows(_) => vec![Label::Other],
+        }
+    }
+
+    /// The labels of one member, which may be fewer than its cluster's.
+    pub fn labels_for(&self, slot: Slot, row: &RowDiff) -> Vec<Label> {
+        match slot {
+            Slot::Cause { column, cause } => self.causes[column][cause].labels_for(&Change::of(self.plan, row, column)),
+            _ => self.labels(slot),
+        }
+    }
+}

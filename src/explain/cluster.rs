@@ -1,0 +1,256 @@
+//! Finished clusters: their words, their confidence, their examples, and their order.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::cause::Change;
+use super::classify::{Classifier, Slot};
+use super::condition::Condition;
+use super::gather::{Gathered, Group};
+use super::label::Label;
+use super::locate::{Finding, rule_of};
+use super::patterns::Pattern;
+use super::rule::{Rule, Step, TimeUnit};
+use super::wording::Words;
+use super::{Inquiry, RowDiff, fit};
+use crate::plan::{ColumnPlan, Plan};
+use crate::side::Side;
+use crate::value::Family;
+use crate::value::time::{NANOS_PER_DAY, NANOS_PER_SECOND};
+
+const EXAMPLES: usize = 5;
+
+pub struct Cluster {
+    pub slot: Slot,
+    /// The row-level cluster of which this is one column's share.
+    pub part_of: Option<Slot>,
+    pub columns: Vec<usize>,
+    pub labels: Vec<Label>,
+    pub rows: u64,
+    pub is_estimate: bool,
+    /// Without the condition.
+    pub words: Words,
+    /// With the column that it gives.
+    pub rule: Option<(usize, Rule)>,
+    pub condition: Condition,
+    /// The cluster's rows under the condition, and all rows under it that could have been struck.
+    pub extent: Option<(u64, u64)>,
+    pub check: Option<Check>,
+    pub confidence: f64,
+    pub examples: Vec<RowDiff>,
+}
+
+/// How a rule fares on the rows under its condition whose value it would change.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Check {
+    pub reproduced: u64,
+    pub counterexamples: u64,
+    pub basis: Basis,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    AllRows,
+    /// The counts are estimates.
+    Sample,
+    /// No other row was looked at, so nothing is known of counterexamples.
+    DifferingRows,
+}
+
+pub fn assemble(
+    inquiry: &Inquiry,
+    classifier: &Classifier,
+    gathered: Gathered,
+    findings: BTreeMap<Slot, Finding>,
+) -> Vec<Cluster> {
+    let finding_of = |slot: Slot| {
+        let whole = if let Slot::PatternCells { pattern, .. } = slot { Slot::Pattern(pattern) } else { slot };
+        findings.get(&whole).cloned().unwrap_or_default()
+    };
+    let mut clusters: Vec<Cluster> = gathered
+        .groups
+        .into_iter()
+        .map(|(slot, group)| Cluster::new(inquiry, classifier, slot, group, finding_of(slot)))
+        .collect();
+    let urgency = |cluster: &Cluster| cluster.labels.iter().map(|label| label.urgency()).min();
+    clusters.sort_by_key(|cluster| {
+        (cluster.part_of.is_some(), urgency(cluster), std::cmp::Reverse(cluster.rows), cluster.slot)
+    });
+    clusters
+}
+
+impl Cluster {
+    fn new(inquiry: &Inquiry, classifier: &Classifier, slot: Slot, group: Group, finding: Finding) -> Self {
+        let plan = inquiry.plan;
+        let is_estimate = group.rows != group.seen;
+        let rule = rule_of(classifier, slot).filter(|_| !matches!(slot, Slot::Pattern(_)) && !finding.is_rule_unsound);
+        let check = rule.as_ref().map(|(column, rule)| match finding.check {
+            Some(check) if is_estimate => Check { basis: Basis::Sample, ..check },
+            Some(check) => check,
+            None => own_check(plan, &group, *column, rule),
+        });
+        let labels = classifier.labels(slot);
+        let mut cluster = Self {
+            slot,
+            part_of: if let Slot::PatternCells { pattern, .. } = slot { Some(Slot::Pattern(pattern)) } else { None },
+            columns: if let Slot::Pattern(pattern) = slot {
+                classifier.patterns[pattern].columns()
+            } else {
+                slot.column().into_iter().collect()
+            },
+            confidence: if labels == [Label::Other] { 0.0 } else { confidence(group.seen, check) },
+            labels,
+            rows: group.rows,
+            is_estimate,
+            words: words(inquiry, classifier, slot, group.rows),
+            rule,
+            extent: finding
+                .population
+                .filter(|_| !finding.condition.0.is_empty())
+                .map(|population| (finding.inside, population)),
+            condition: finding.condition,
+            check,
+            examples: diverse(&group.sample, slot.column()),
+        };
+        if slot == Slot::Rekeyed {
+            cluster.explain_keys(plan, &group.sample);
+        }
+        cluster
+    }
+
+    /// Twins are explained by what happened to their key.
+    fn explain_keys(&mut self, plan: &Plan, twins: &[RowDiff]) {
+        self.columns =
+            plan.key_indexes().filter(|column| twins.iter().any(|row| row.changed.contains(column))).collect();
+        let [column] = self.columns[..] else { return };
+        let changes: Vec<Change> = twins.iter().map(|row| Change::of(plan, row, column)).collect();
+        let causes = fit::fit(plan.columns[column].domain(), changes.clone(), &[], changes.len());
+        if let Some(cause) = causes
+            .into_iter()
+            .next()
+            .filter(|cause| cause.labels != [Label::Other] && changes.iter().all(|change| cause.covers(change)))
+        {
+            self.words = self.words.then(&format!(": {} ", plan.columns[column].name()), &cause.words);
+            self.labels.extend(cause.labels);
+            self.rule = cause.rule.map(|rule| (column, rule));
+        }
+    }
+}
+
+fn own_check(plan: &Plan, group: &Group, column: usize, rule: &Rule) -> Check {
+    let gives = |change: Change| {
+        matches!(rule.steps[..], [Step::Column(_)]) || rule.gives(change.source.as_deref(), change.target.as_deref())
+    };
+    let fitting = group.sample.iter().filter(|row| gives(Change::of(plan, row, column))).count() as u64;
+    let reproduced = group.rows * fitting / group.sample.len().max(1) as u64;
+    Check { reproduced, counterexamples: group.rows - reproduced, basis: Basis::DifferingRows }
+}
+
+/// Each row that fits halves the doubt. Counterexamples can take up to half away: the cause is still true
+/// of the cluster's own rows, but the rule does not predict which rows it strikes.
+fn confidence(rows: u64, check: Option<Check>) -> f64 {
+    let support = 1.0 - 0.5_f64.powi(rows.min(64) as i32);
+    let precision = match check {
+        Some(check) if check.basis != Basis::DifferingRows => {
+            check.reproduced as f64 / (check.reproduced + check.counterexamples).max(1) as f64
+        }
+        _ => 0.5,
+    };
+    (support * (1.0 + precision) * 50.0).round() / 100.0
+}
+
+/// The first rows whose cells are not repeats, and then any.
+fn diverse(sample: &[RowDiff], column: Option<usize>) -> Vec<RowDiff> {
+    let looks = |row: &RowDiff| {
+        column.map(|column| Side::BOTH.map(|side| row.cell(side, column).map(|text| (text.len(), text.chars().next()))))
+    };
+    let mut chosen: Vec<&RowDiff> = Vec::new();
+    for is_picky in [true, false] {
+        for row in sample {
+            let is_new =
+                chosen.iter().all(|other| !std::ptr::eq(*other, row) && !(is_picky && looks(other) == looks(row)));
+            chosen.extend((is_new && chosen.len() < EXAMPLES).then_some(row));
+        }
+    }
+    chosen.into_iter().cloned().collect()
+}
+
+fn words(inquiry: &Inquiry, classifier: &Classifier, slot: Slot, rows: u64) -> Words {
+    let name = |column: usize| inquiry.plan.columns[column].name();
+    let by_side = |side: Side, removed: &str, added: &str| {
+        if side == Side::Source { removed.to_string() } else { added.to_string() }
+    };
+    Words::plain(match slot {
+        Slot::Cause { column, cause } => {
+            let cause = &classifier.causes[column][cause];
+            let remark = cause
+                .rule
+                .as_ref()
+                .and_then(|rule| remark(&inquiry.plan.columns[column], rule))
+                .map(|remark| format!(" ({remark})"));
+            return Words::plain(name(column))
+                .then(" ", &cause.words)
+                .then("", &Words::plain(remark.unwrap_or_default()));
+        }
+        Slot::OtherCells { column } => format!("{} changed, for no known reason", name(column)),
+        Slot::Pattern(pattern) | Slot::PatternCells { pattern, .. } => match &classifier.patterns[pattern] {
+            Pattern::Swap(first, second) => format!("{} and {} were exchanged", name(*first), name(*second)),
+            Pattern::Outage(columns) => format!(
+                "{} became NULL together",
+                crate::phrase::shortened(
+                    &columns.iter().map(|column| name(*column)).collect::<Vec<_>>().join(", "),
+                    100
+                )
+            ),
+        },
+        Slot::Rekeyed => "removed and added rows are the same rows under other keys".to_string(),
+        Slot::Copies(side) => format!("rows are repeated in the {side}"),
+        Slot::Range(side, _) => by_side(side, "rows are missing from the target", "rows are only in the target"),
+        Slot::OtherRows(side) if rows == inquiry.totals[side] => {
+            by_side(side, "every row of the source is missing from the target", "every row of the target is new")
+        }
+        Slot::OtherRows(side) => {
+            by_side(side, "rows were removed, in no known pattern", "rows were added, in no known pattern")
+        }
+    })
+}
+
+/// What in the columns' types or formats accounts for a rule.
+fn remark(column: &ColumnPlan, rule: &Rule) -> Option<String> {
+    let (source, target) = (&column.sides.source, &column.sides.target);
+    let step = rule.steps.last()?;
+    if let Some(format) = source.display_format.as_ref().filter(|_| matches!(step, Step::Round(..) | Step::PadLeft(..)))
+    {
+        return Some(format!("the source's workbook stores the full value, and only displays it as {format}"));
+    }
+    let size = target
+        .declared
+        .split_once('(')
+        .and_then(|(_, rest)| rest.split(')').next()?.rsplit(',').next()?.trim().parse::<i64>().ok());
+    let family = target.reading.family;
+    let accounts = match step {
+        Step::Round(digits, _) => {
+            (family == Family::Decimal && size == Some(*digits)) || (family == Family::Integer && *digits == 0)
+        }
+        Step::Left(kept) => size == Some(*kept as i64),
+        Step::CutTime(TimeUnit::Nanos(NANOS_PER_DAY)) => family == Family::Date,
+        Step::CutTime(TimeUnit::Nanos(unit)) | Step::RoundTime(unit) => size
+            .map_or(*unit == NANOS_PER_SECOND && target.declared == "datetime", |digits| {
+                digits <= 9 && *unit == 10_i128.pow(9 - digits.max(0) as u32)
+            }),
+        Step::Float32 { .. } => column.sides.any(|side| side.reading.family == Family::Float32),
+        Step::Wrap(_) | Step::AtMost(_) | Step::AtLeast(_) => {
+            matches!(family, Family::Integer | Family::Decimal)
+                && rule.steps.iter().all(|step| super::cause::is_cast(step))
+        }
+        Step::Shift(_) | Step::Zone(_) => {
+            column.sides.any(|side| side.reading.family == Family::Instant) && source.reading.family != family
+        }
+        _ => false,
+    };
+    let was = if source.declared.is_empty() { String::new() } else { format!("was {}, ", source.declared) };
+    (accounts && !target.declared.is_empty() && source.declared != target.declared)
+        .then(|| format!("{was}now {}", target.declared))
+}

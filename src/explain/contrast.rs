@@ -1,0 +1,273 @@
+//! Finding the conditions that separate the rows which a cause struck from those which it spared.
+//!
+//! A term is scored by the share of struck rows that it takes in, less the share of spared rows. That
+//! works whether a cause strikes every row under its condition or one in a hundred.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use super::condition::{Bound, Condition, Term, order};
+use crate::plan::Plan;
+use crate::side::Side;
+use crate::value::{Cells, Domain, Family, number, time};
+
+const MAX_CATEGORIES: usize = 8;
+const MAX_EXCEPTIONS: usize = 3;
+const MAX_CATEGORY_BYTES: usize = 100;
+/// A condition must leave out at least this share of the spared rows.
+const MIN_EXCLUDED: f64 = 0.5;
+/// The odds against chance that a term must have, after allowing for how many were tried.
+const MIN_ODDS: f64 = 1000.0;
+const MAX_CANDIDATES: usize = 3;
+
+/// Candidates, the best first. A range's bounds are the nearest spared values, exclusive: the true edge
+/// lies somewhere inside them.
+pub fn separate(plan: &Plan, side: Side, struck: &[&Cells], spared: &[&Cells], min_coverage: f64) -> Vec<Condition> {
+    if struck.len() < 3 || spared.is_empty() {
+        return Vec::new();
+    }
+    let features: Vec<Feature> =
+        (0..plan.columns.len()).filter_map(|column| Feature::new(plan, side, column, struck, spared)).collect();
+    let search = Search { features: &features, struck: struck.len(), spared: spared.len(), min_coverage };
+    let everyone = vec![true; struck.len() + spared.len()];
+    let mut found: Vec<Vec<Split>> =
+        search.terms(&everyone, None).into_iter().take(4).map(|first| search.narrowed(first)).collect();
+    let outcome = |splits: &Vec<Split>| search.shares(&search.within(splits));
+    found.retain(|splits| outcome(splits).0 >= min_coverage && outcome(splits).1 <= 1.0 - MIN_EXCLUDED);
+    let merit = |splits: &Vec<Split>| outcome(splits).0 - outcome(splits).1 - 1e-4 * splits.len() as f64;
+    found.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
+    let mut conditions: Vec<Condition> = Vec::new();
+    for mut splits in found {
+        splits.sort_by_key(|split| (matches!(split.term, Term::Range { .. }), split.feature));
+        let condition =
+            Condition(splits.into_iter().map(|split| (features[split.feature].column, split.term)).collect());
+        conditions.extend((!conditions.contains(&condition)).then_some(condition));
+    }
+    conditions.truncate(MAX_CANDIDATES);
+    conditions
+}
+
+/// One column's values in the struck rows and then the spared, as ranks among its distinct values.
+struct Feature<'a> {
+    column: usize,
+    domain: Domain,
+    is_ordered: bool,
+    is_categorical: bool,
+    values: Vec<Cow<'a, str>>,
+    /// `None` for NULL, and for a cell that is not a value of the column's domain.
+    ranks: Vec<Option<usize>>,
+    nulls: Vec<bool>,
+}
+
+impl<'a> Feature<'a> {
+    fn new(plan: &Plan, side: Side, column: usize, struck: &[&'a Cells], spared: &[&'a Cells]) -> Option<Self> {
+        let (pair, domain) = (&plan.columns[column], plan.columns[column].domain());
+        let family = pair.sides[side].reference.as_ref()?.family;
+        let is_usable = |text: &str| match domain {
+            Domain::Number => family != Family::Float32 && text.len() <= 40 && number::is_plain(text),
+            Domain::Date | Domain::Timestamp => time::civil(text).is_some(),
+            Domain::Text | Domain::Uuid => text.len() <= MAX_CATEGORY_BYTES && !text.contains('\0'),
+            _ => false,
+        };
+        let cells: Vec<Option<Cow<str>>> =
+            struck.iter().chain(spared).map(|cells| pair.canonical(side, cells.get(column))).collect();
+        let approximate = |text: &str| if domain == Domain::Number { text.parse().unwrap_or(0.0) } else { 0.0 };
+        let usable = cells.iter().enumerate().filter_map(|(row, cell)| {
+            cell.as_ref().filter(|text| is_usable(text)).map(|text| (approximate(text), text, row))
+        });
+        let mut sorted: Vec<(f64, &Cow<str>, usize)> = usable.collect();
+        sorted.sort_unstable_by(|a, b| {
+            a.0.total_cmp(&b.0).then_with(|| {
+                if a.1 == b.1 { Ordering::Equal } else { order(domain, a.1, b.1).unwrap_or(Ordering::Equal) }
+            })
+        });
+        let (mut values, mut ranks): (Vec<Cow<str>>, _) = (Vec::new(), vec![None; cells.len()]);
+        for (_, text, row) in sorted {
+            values.extend((values.last() != Some(text)).then(|| text.clone()));
+            ranks[row] = Some(values.len() - 1);
+        }
+        let is_ordered = family != Family::Boolean && (domain == Domain::Number || domain.is_calendar());
+        Some(Self {
+            column,
+            domain,
+            is_ordered,
+            is_categorical: family != Family::Float64,
+            values,
+            ranks,
+            nulls: cells.iter().map(Option::is_none).collect(),
+        })
+    }
+}
+
+/// A term, and the rows that it takes in.
+#[derive(Clone)]
+struct Split {
+    feature: usize,
+    term: Term,
+    rows: Vec<bool>,
+    /// The logarithm of how many terms like it there were to choose from.
+    choices: f64,
+}
+
+struct Search<'a> {
+    features: &'a [Feature<'a>],
+    struck: usize,
+    spared: usize,
+    min_coverage: f64,
+}
+
+/// Struck and spared rows with one value.
+type Counts = (usize, usize);
+
+impl Search<'_> {
+    fn counts(&self, rows: &[bool]) -> Counts {
+        let count = |rows: &[bool]| rows.iter().filter(|is_in| **is_in).count();
+        (count(&rows[..self.struck]), count(&rows[self.struck..]))
+    }
+
+    fn shares(&self, rows: &[bool]) -> (f64, f64) {
+        let (struck, spared) = self.counts(rows);
+        (struck as f64 / self.struck as f64, spared as f64 / self.spared as f64)
+    }
+
+    fn within(&self, splits: &[Split]) -> Vec<bool> {
+        (0..self.struck + self.spared).map(|row| splits.iter().all(|split| split.rows[row])).collect()
+    }
+
+    /// Adds a second term if it at least halves the spared rows that the first lets in, and then refits the first.
+    fn narrowed(&self, first: Split) -> Vec<Split> {
+        let Some(second) = self.terms(&first.rows, Some(first.feature)).into_iter().next() else { return vec![first] };
+        let (before, after) = (self.counts(&first.rows), self.counts(&self.within(&[first.clone(), second.clone()])));
+        if after.1 * 2 > before.1 || after.0 * 100 < before.0 * 95 {
+            return vec![first];
+        }
+        match self.terms(&second.rows, Some(second.feature)).into_iter().find(|again| again.feature == first.feature) {
+            Some(refitted) => vec![refitted, second],
+            // The second term does all the work alone.
+            None => self
+                .terms(&vec![true; first.rows.len()], None)
+                .into_iter()
+                .find(|alone| alone.feature == second.feature)
+                .into_iter()
+                .collect(),
+        }
+    }
+
+    /// Each column's best term among `rows`, if it beats chance; the best first.
+    fn terms(&self, rows: &[bool], except: Option<usize>) -> Vec<Split> {
+        let totals = self.counts(rows);
+        if totals.0 == 0 || totals.1 == 0 {
+            return Vec::new();
+        }
+        let inside =
+            |split: &Split| self.counts(&rows.iter().zip(&split.rows).map(|(a, b)| *a && *b).collect::<Vec<_>>());
+        let mut best: Vec<(f64, Split)> = Vec::new();
+        for index in (0..self.features.len()).filter(|index| Some(*index) != except) {
+            let scored = self.splits(index, rows, totals).into_iter().map(|split| (inside(&split), split));
+            let needed = |split: &Split| (MIN_ODDS * self.features.len() as f64).ln() + split.choices;
+            let sound = scored.filter(|(inside, split)| {
+                inside.0 as f64 >= self.min_coverage * totals.0 as f64 && log_odds(*inside, totals) > needed(split)
+            });
+            // Between equals, a time is likelier to be the true condition than a number that grows with it.
+            let bias = if self.features[index].domain.is_calendar() { 1e-9 } else { 0.0 };
+            best.extend(
+                sound
+                    .map(|(inside, split)| (gain(inside, totals) + bias, split))
+                    .filter(|(gain, _)| *gain > 0.0)
+                    .rev()
+                    .max_by(|a, b| a.0.total_cmp(&b.0)),
+            );
+        }
+        best.sort_by(|a, b| b.0.total_cmp(&a.0));
+        best.into_iter().map(|(_, split)| split).collect()
+    }
+
+    /// The terms worth trying on one column, the simplest first.
+    fn splits(&self, index: usize, rows: &[bool], totals: Counts) -> Vec<Split> {
+        let feature = &self.features[index];
+        let mut by_rank = vec![(0, 0); feature.values.len()];
+        for (row, rank) in feature.ranks.iter().enumerate().filter(|(row, _)| rows[*row]) {
+            rank.iter()
+                .for_each(|&rank| *if row < self.struck { &mut by_rank[rank].0 } else { &mut by_rank[rank].1 } += 1);
+        }
+        let split = |term, choices: f64, takes: &dyn Fn(usize) -> bool| Split {
+            feature: index,
+            term,
+            choices,
+            rows: feature.ranks.iter().map(|rank| rank.is_some_and(takes)).collect(),
+        };
+        let mut splits = Vec::new();
+        if feature.nulls.contains(&true) {
+            splits.push(Split { feature: index, term: Term::IsNull, rows: feature.nulls.clone(), choices: 0.0 });
+            splits.push(Split {
+                feature: index,
+                term: Term::IsNotNull,
+                rows: feature.nulls.iter().map(|is_null| !is_null).collect(),
+                choices: 0.0,
+            });
+        }
+        let seen = (0..by_rank.len()).filter(|&rank| by_rank[rank] != (0, 0));
+        let (taken, left): (Vec<usize>, Vec<usize>) = seen.partition(|&rank| gain(by_rank[rank], totals) > 0.0);
+        let values = |ranks: &[usize]| ranks.iter().map(|&rank| feature.values[rank].to_string()).collect();
+        let choices = |ranks: &[usize]| ranks.len() as f64 * ((taken.len() + left.len()) as f64).ln();
+        let among = (feature.is_categorical && (1..=MAX_CATEGORIES).contains(&taken.len()))
+            .then(|| split(Term::Among(values(&taken)), choices(&taken), &|rank| taken.contains(&rank)));
+        let is_mostly_taken =
+            feature.is_categorical && (1..=MAX_EXCEPTIONS).contains(&left.len()) && taken.len() > 2 * left.len();
+        let not_among = is_mostly_taken
+            .then(|| split(Term::NotAmong(values(&left)), choices(&left), &|rank| !left.contains(&rank)));
+        let range = best_run(&by_rank, totals).filter(|_| feature.is_ordered).map(|(first, last)| {
+            let edge = |rank: Option<usize>| {
+                rank.map(|rank| Bound { value: feature.values[rank].to_string(), is_inclusive: false })
+            };
+            let (below, above) = (
+                (0..first).rfind(|&rank| by_rank[rank].1 > 0),
+                (last + 1..by_rank.len()).find(|&rank| by_rank[rank].1 > 0),
+            );
+            let takes = |rank: usize| below.is_none_or(|below| rank > below) && above.is_none_or(|above| rank < above);
+            split(
+                Term::Range { low: edge(below), high: edge(above) },
+                2.0 * (totals.0.min(totals.1) as f64).ln().max(1.0),
+                &takes,
+            )
+        });
+        splits.extend(
+            if taken.len() <= 2 { [among, range, not_among] } else { [range, not_among, among] }.into_iter().flatten(),
+        );
+        splits
+    }
+}
+
+fn gain(inside: Counts, totals: Counts) -> f64 {
+    inside.0 as f64 / totals.0 as f64 - inside.1 as f64 / totals.1 as f64
+}
+
+/// The run of ranks with the most gain. If taking in every struck row costs little more, that run instead.
+fn best_run(by_rank: &[Counts], totals: Counts) -> Option<(usize, usize)> {
+    let (mut best, mut best_gain, mut start, mut running) = (None, 0.0, 0, 0.0);
+    for (rank, counts) in by_rank.iter().enumerate() {
+        if running <= 0.0 {
+            (start, running) = (rank, 0.0);
+        }
+        running += gain(*counts, totals);
+        if running > best_gain {
+            (best, best_gain) = (Some((start, rank)), running);
+        }
+    }
+    let hull = (by_rank.iter().position(|counts| counts.0 > 0)?, by_rank.iter().rposition(|counts| counts.0 > 0)?);
+    let spared = |(first, last): (usize, usize)| by_rank[first..=last].iter().map(|counts| counts.1).sum::<usize>();
+    best.map(|run| if spared(hull) * 100 <= spared(run) * 125 { hull } else { run })
+}
+
+/// The log-likelihood ratio of the two-by-two table against independence.
+fn log_odds(inside: Counts, totals: Counts) -> f64 {
+    let all = (totals.0 + totals.1) as f64;
+    let taken = (inside.0 + inside.1) as f64;
+    let part = |seen: usize, group: usize, margin: f64| {
+        if seen == 0 { 0.0 } else { seen as f64 * (seen as f64 * all / (group as f64 * margin)).ln() }
+    };
+    part(inside.0, totals.0, taken)
+        + part(inside.1, totals.1, taken)
+        + part(totals.0 - inside.0, totals.0, all - taken)
+        + part(totals.1 - inside.1, totals.1, all - taken)
+}

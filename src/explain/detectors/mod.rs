@@ -1,0 +1,132 @@
+//! Detectors propose causes for a sample of a column's changes. `fit` decides among the proposals.
+//!
+//! To add one, write a file with a type that implements [`Detector`], and list it below.
+
+mod affixes;
+mod arithmetic;
+mod casts;
+mod categories;
+mod documents;
+mod encoding;
+mod formatting;
+mod nulls;
+mod precision;
+mod regularities;
+mod shifts;
+mod typos;
+
+use std::collections::BTreeMap;
+
+pub use arithmetic::is_unit_factor;
+pub use casts::is_type_limit;
+pub use shifts::is_zone_offset;
+
+use super::cause::{Cause, Change, Standing};
+use super::rule::{Rule, Step};
+use crate::value::Domain;
+
+pub trait Detector {
+    fn propose(&self, sample: &Sample) -> Vec<Cause>;
+}
+
+/// Those that give rules, and so can follow another rule. The most specific come first.
+const RULE_DETECTORS: [&dyn Detector; 8] = [
+    &nulls::Nulls,
+    &formatting::Formatting,
+    &casts::Casts,
+    &precision::Precision,
+    &shifts::Shifts,
+    &arithmetic::Arithmetics,
+    &affixes::Affixes,
+    &categories::Categories,
+];
+
+const OTHER_DETECTORS: [&dyn Detector; 4] =
+    [&encoding::Encodings, &documents::Documents, &typos::Typos, &regularities::Regularities];
+
+pub fn propose_rules(sample: &Sample) -> Vec<Cause> {
+    RULE_DETECTORS.iter().flat_map(|detector| detector.propose(sample)).collect()
+}
+
+pub fn propose(sample: &Sample) -> Vec<Cause> {
+    let mut causes = propose_rules(sample);
+    causes.extend(OTHER_DETECTORS.iter().flat_map(|detector| detector.propose(sample)));
+    causes
+}
+
+/// How many cells vote for parameters, and how many of the winners are tried on the whole sample.
+const VOTERS: usize = 200;
+const WINNERS: usize = 4;
+
+#[derive(Clone, Copy)]
+pub struct Sample<'a> {
+    pub domain: Domain,
+    pub changes: &'a [Change],
+}
+
+impl<'a> Sample<'a> {
+    /// The changes in which neither side is NULL.
+    fn texts(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+        self.changes.iter().filter_map(Change::texts)
+    }
+
+    fn is_time(&self) -> bool {
+        self.domain.is_calendar() || self.domain == Domain::Time
+    }
+
+    fn cause(&self, steps: impl Into<Vec<Step>>, standing: Standing) -> Cause {
+        Cause::from_rule(Rule::new(self.domain, steps), standing)
+    }
+
+    /// Each cell suggests rules, and votes for those that reproduce it. The most popular come first.
+    fn votes<I: IntoIterator<Item = Vec<Step>>>(&self, suggest: impl Fn(&str, &str) -> I) -> Vec<(Vec<Step>, usize)> {
+        tally(self.texts().take(VOTERS).flat_map(|(source, target)| {
+            let gives =
+                move |steps: &Vec<Step>| Rule::new(self.domain, steps.clone()).gives(Some(source), Some(target));
+            suggest(source, target).into_iter().filter(gives).collect::<Vec<_>>()
+        }))
+    }
+
+    fn popular<I: IntoIterator<Item = Vec<Step>>>(
+        &self,
+        standing: Standing,
+        suggest: impl Fn(&str, &str) -> I,
+    ) -> Vec<Cause> {
+        self.votes(suggest).into_iter().take(WINNERS).map(|(steps, _)| self.cause(steps, standing)).collect()
+    }
+}
+
+/// Distinct items with their counts, the commonest first and equals in their own order.
+fn tally<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<(T, usize)> {
+    let mut counts = BTreeMap::new();
+    items.into_iter().for_each(|item| *counts.entry(item).or_insert(0) += 1);
+    let mut counts: Vec<(T, usize)> = counts.into_iter().collect();
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    counts
+}
+
+/// The items that stand far above the one at `background_rank`. In noise, many are about equally common.
+fn peaks<T>(tallied: Vec<(T, usize)>, background_rank: usize) -> Vec<T> {
+    let background = tallied.get(background_rank).map_or(0, |(_, count)| *count);
+    tallied
+        .into_iter()
+        .take(background_rank)
+        .filter(|(_, count)| *count >= 4 * background + usize::from(background > 0))
+        .map(|(item, _)| item)
+        .collect()
+}
+
+/// What is left of two texts when their common start and end are taken off.
+fn differing_middles<'t>(source: &'t str, target: &'t str) -> (usize, &'t str, &'t str) {
+    let shared = |pairs: &mut dyn Iterator<Item = (char, char)>| {
+        pairs.take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum::<usize>()
+    };
+    let start = shared(&mut source.chars().zip(target.chars()));
+    let (source, target) = (&source[start..], &target[start..]);
+    let end = shared(&mut source.chars().rev().zip(target.chars().rev()));
+    (start, &source[..source.len() - end], &target[..target.len() - end])
+}
+
+fn decimals(number: &str) -> i64 {
+    number.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i64)
+}

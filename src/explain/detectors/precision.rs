@@ -1,0 +1,85 @@
+//! Rounding and truncation of numbers, times and text.
+
+use super::{Cause, Detector, Sample, Standing, Step, decimals, tally};
+use crate::explain::{Label, Rounding, Rule, TimeUnit};
+use crate::value::time::{NANOS_PER_DAY, NANOS_PER_SECOND};
+use crate::value::{Domain, number};
+
+pub struct Precision;
+
+const ROUNDINGS: [Rounding; 5] =
+    [Rounding::HalfAway, Rounding::HalfEven, Rounding::TowardZero, Rounding::Down, Rounding::Up];
+
+impl Detector for Precision {
+    fn propose(&self, sample: &Sample) -> Vec<Cause> {
+        match sample.domain {
+            Domain::Number => of_numbers(sample),
+            Domain::Text => of_text(sample),
+            _ if sample.is_time() => of_times(sample),
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn of_numbers(sample: &Sample) -> Vec<Cause> {
+    // A target that ends in zero shows fewer places than it was rounded to.
+    let places = |target: &str| {
+        if target.contains('.') || target == "0" {
+            decimals(target)
+        } else {
+            -((target.len() - target.trim_end_matches('0').len()) as i64)
+        }
+    };
+    let mut votes = sample.votes(|source, target| {
+        let digits = (places(target)..places(target) + 3)
+            .filter(|digits| *digits < decimals(source) && (target != "0" || *digits >= 0));
+        digits.flat_map(|digits| ROUNDINGS.map(|rounding| vec![Step::Round(digits, rounding)])).collect::<Vec<_>>()
+    });
+    votes.truncate(4);
+    let mut causes: Vec<Cause> = votes.into_iter().map(|(steps, _)| sample.cause(steps, Standing::Common)).collect();
+    if let Some((digits, _)) = tally(sample.texts().map(|(_, target)| number::significant_digits(target)))
+        .into_iter()
+        .next()
+        .filter(|(digits, _)| *digits > 0)
+    {
+        let words = format!("was rounded to {}", crate::phrase::counted(digits as u64, "significant digit"));
+        let cause = Cause::from_texts(Label::Rounding, &words, Standing::Fitted, move |source, target| {
+            let Some(value) = number::decimal(source) else { return false };
+            let whole_digits = value.digits() as i64 - value.fractional_digit_count();
+            Rule::new(Domain::Number, [Step::Round(digits as i64 - whole_digits, Rounding::HalfAway)])
+                .fits(Some(source), Some(target))
+        });
+        causes.push(Cause { standing: Standing::Shape, ..cause });
+    }
+    causes
+}
+
+fn of_times(sample: &Sample) -> Vec<Cause> {
+    let fractions = (3..9).map(|power| 10_i128.pow(power));
+    let units: Vec<i128> =
+        fractions.chain([1, 60, 3600].map(|seconds| seconds * NANOS_PER_SECOND)).chain([NANOS_PER_DAY]).collect();
+    let cuts =
+        units.iter().map(|unit| TimeUnit::Nanos(*unit)).chain([TimeUnit::Month, TimeUnit::Year]).map(Step::CutTime);
+    let steps: Vec<Step> = cuts.chain(units.iter().map(|unit| Step::RoundTime(*unit))).collect();
+    sample.popular(Standing::Common, |source, target| {
+        // Whatever lost precision is shorter, or ends in zeros or the first of a month.
+        let is_rounder = target.len() < source.len() || target.ends_with("00") || target.ends_with("-01");
+        steps.iter().filter(|_| is_rounder).map(|step| vec![step.clone()]).collect::<Vec<_>>()
+    })
+}
+
+fn of_text(sample: &Sample) -> Vec<Cause> {
+    let mut causes = sample.popular(Standing::Common, |_, target| {
+        let kept = target.chars().count();
+        [Step::Left(kept), Step::Right(kept)]
+            .into_iter()
+            .filter(|_| kept > 0)
+            .map(|step| vec![step])
+            .collect::<Vec<_>>()
+    });
+    let is_cut = |source: &str, target: &str| {
+        !target.is_empty() && source.starts_with(target) && source[target.len()..].chars().nth(1).is_some()
+    };
+    causes.push(Cause::from_texts(Label::Truncation, "was cut short, at no fixed length", Standing::Shape, is_cut));
+    causes
+}

@@ -1,0 +1,156 @@
+//! Where a range really ends: at the outermost struck rows, or at a rounder value beyond them.
+
+use bigdecimal::{BigDecimal, RoundingMode};
+
+use super::condition::{Bound, Condition, Term, order};
+use super::rule::{Rule, Step, TimeUnit};
+use crate::plan::Plan;
+use crate::side::Side;
+use crate::value::time::{NANOS_PER_DAY, NANOS_PER_SECOND};
+use crate::value::{Cells, Domain, number};
+
+/// A candidate condition, and what a pass over all of its cluster's rows finds inside it.
+pub struct Draft {
+    condition: Condition,
+    /// For each term, the least and greatest value.
+    extremes: Vec<Option<(String, String)>>,
+    pub inside: u64,
+    pub reproduced: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Edge {
+    Tight,
+    Round,
+}
+
+impl Draft {
+    pub fn new(condition: Condition) -> Self {
+        Self { extremes: vec![None; condition.0.len()], condition, inside: 0, reproduced: 0 }
+    }
+
+    pub fn is_unconditional(&self) -> bool {
+        self.condition.0.is_empty()
+    }
+
+    /// Counts one of the cluster's rows, and says whether it is inside.
+    pub fn add(&mut self, plan: &Plan, side: Side, cells: &Cells, weight: u64) -> bool {
+        if !self.condition.holds(plan, side, cells) {
+            return false;
+        }
+        self.inside += weight;
+        for ((column, term), extremes) in self.condition.0.iter().zip(&mut self.extremes) {
+            let column_plan = &plan.columns[*column];
+            let Some(value) =
+                column_plan.canonical(side, cells.get(*column)).filter(|_| matches!(term, Term::Range { .. }))
+            else {
+                continue;
+            };
+            let (least, greatest) = extremes.get_or_insert_with(|| (value.to_string(), value.to_string()));
+            if order(column_plan.domain(), &value, least).is_some_and(|order| order.is_lt()) {
+                *least = value.into_owned();
+            } else if order(column_plan.domain(), &value, greatest).is_some_and(|order| order.is_gt()) {
+                *greatest = value.into_owned();
+            }
+        }
+        true
+    }
+
+    /// Ways to write the condition that all take in the same struck rows, from the simplest to the tightest.
+    pub fn variants(&self, plan: &Plan) -> Vec<Condition> {
+        let styles = [
+            (Edge::Round, Edge::Round),
+            (Edge::Round, Edge::Tight),
+            (Edge::Tight, Edge::Round),
+            (Edge::Tight, Edge::Tight),
+        ];
+        let mut variants: Vec<Condition> = Vec::new();
+        for (may_be_open, style) in styles.map(|style| (true, style)).into_iter().chain([(false, styles[3])]) {
+            let terms = self.condition.0.iter().zip(&self.extremes).map(|((column, term), extremes)| {
+                let (Term::Range { low, high }, Some((least, greatest))) = (term, extremes) else {
+                    return (*column, term.clone());
+                };
+                let domain = plan.columns[*column].domain();
+                let edge =
+                    |limit: &Option<Bound>,
+                     own: &String,
+                     style: Edge,
+                     rounder: fn(Domain, &str, &str) -> Option<Bound>| match (limit, style) {
+                        (None, _) if may_be_open && (low.is_some() || high.is_some()) => None,
+                        (limit, style) => {
+                            let round = limit
+                                .as_ref()
+                                .filter(|_| matches!(style, Edge::Round))
+                                .and_then(|limit| rounder(domain, own, &limit.value));
+                            round.or(Some(Bound { value: own.clone(), is_inclusive: true }))
+                        }
+                    };
+                (
+                    *column,
+                    Term::Range {
+                        low: edge(low, least, style.0, round_below),
+                        high: edge(high, greatest, style.1, round_above),
+                    },
+                )
+            });
+            let variant = Condition(terms.collect());
+            variants.extend((!variants.contains(&variant)).then_some(variant));
+        }
+        variants
+    }
+}
+
+/// The roundest value at or below `least` that is above `limit`.
+fn round_below(domain: Domain, least: &str, limit: &str) -> Option<Bound> {
+    let value = round_values(domain, least)
+        .into_iter()
+        .map(|(below, _)| below)
+        .find(|below| order(domain, below, limit).is_some_and(|order| order.is_gt()))?;
+    Some(Bound { value, is_inclusive: true })
+}
+
+/// The roundest value above `greatest` that is not above `limit`.
+fn round_above(domain: Domain, greatest: &str, limit: &str) -> Option<Bound> {
+    let (value, is_inclusive) = round_values(domain, greatest).into_iter().find_map(|(below, above)| match () {
+        () if domain == Domain::Number && below == greatest => Some((below, true)),
+        () => order(domain, &above, limit).is_some_and(|order| order.is_le()).then_some((above, false)),
+    })?;
+    Some(Bound { value, is_inclusive })
+}
+
+/// The round values at or below `value` and above it, from the coarsest grid to the finest.
+pub fn round_values(domain: Domain, value: &str) -> Vec<(String, String)> {
+    if let Some(exact) = number::decimal(value).filter(|_| domain == Domain::Number) {
+        let magnitude = exact.digits() as i64 - exact.fractional_digit_count();
+        let around = |scale: i64| {
+            let below = exact.with_scale_round(scale, RoundingMode::Floor);
+            (number::print(&below), number::print(&(below + BigDecimal::new(1.into(), scale))))
+        };
+        return (1 - magnitude..=exact.fractional_digit_count().max(0)).map(around).collect();
+    }
+    let fixed = [NANOS_PER_DAY, 3600 * NANOS_PER_SECOND, 60 * NANOS_PER_SECOND, NANOS_PER_SECOND]
+        .map(|unit| (TimeUnit::Nanos(unit), Step::Shift(unit)));
+    let grids = [(TimeUnit::Year, Step::AddMonths(12)), (TimeUnit::Month, Step::AddMonths(1))].into_iter().chain(fixed);
+    let apply = |steps: Vec<Step>| Rule::new(domain, steps).apply(Some(value)).flatten();
+    grids
+        .filter_map(|(unit, next)| apply(vec![Step::CutTime(unit)]).zip(apply(vec![Step::CutTime(unit), next])))
+        .collect()
+}
+
+impl Condition {
+    /// The same condition with its ranges widened to round values, so that no row's own value shows.
+    pub fn rounded_outward(&self, plan: &Plan) -> Condition {
+        let terms = self.0.iter().map(|(column, term)| {
+            let Term::Range { low, high } = term else { return (*column, term.clone()) };
+            let domain = plan.columns[*column].domain();
+            // One significant digit, or a month.
+            let grid = |bound: &Bound| {
+                round_values(domain, &bound.value).into_iter().nth(usize::from(domain != Domain::Number))
+            };
+            let low = low.as_ref().and_then(grid).map(|(value, _)| Bound { value, is_inclusive: true });
+            let high = high.as_ref().and_then(grid).map(|(_, value)| Bound { value, is_inclusive: false });
+            (*column, Term::Range { low, high })
+        });
+        Condition(terms.collect())
+    }
+}

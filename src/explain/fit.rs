@@ -1,0 +1,167 @@
+//! Choosing the causes of a column's changes: the one that covers most, again and again, while it beats chance.
+
+use std::collections::HashSet;
+
+use super::cause::{Cause, Change, Standing};
+use super::detectors::{self, Sample};
+use super::rule::{Ends, Rule, Step, TimeUnit, print_time};
+use crate::value::time::{self, NANOS_PER_SECOND};
+use crate::value::{Domain, number};
+
+const MAX_CAUSES: usize = 12;
+/// The fewest cells that bear out a fitted parameter.
+const MIN_SUPPORT: usize = 3;
+/// A composed rule must cover this much more than a simple one to be preferred.
+const COMPOSED_WEIGHT: f64 = 0.97;
+
+/// Further causes for cells that `known` do not cover. `seen` is how many changed cells the column has.
+pub fn fit(domain: Domain, mut changes: Vec<Change>, known: &[Cause], seen: usize) -> Vec<Cause> {
+    let mut found: Vec<Cause> = Vec::new();
+    while !changes.is_empty() && known.len() + found.len() < MAX_CAUSES {
+        let sample = Sample { domain, changes: &changes };
+        let mut best = best_of(detectors::propose(&sample), &sample, 1.0, seen, None);
+        if best.as_ref().map_or(0, |best| best.hits) + MIN_SUPPORT <= changes.len() {
+            for first in openers(domain, known.iter().chain(&found)) {
+                best = best_of(composed(&first, &sample), &sample, COMPOSED_WEIGHT, seen, best);
+            }
+        }
+        let Some(Candidate { cause, .. }) = best else { break };
+        changes.retain(|change| !cause.covers(change));
+        found.push(cause);
+    }
+    found
+}
+
+struct Candidate {
+    cause: Cause,
+    hits: usize,
+    score: f64,
+}
+
+/// On a tie the earlier proposal stays, and detectors are listed from the most specific.
+fn best_of(
+    mut causes: Vec<Cause>,
+    sample: &Sample,
+    discount: f64,
+    seen: usize,
+    mut best: Option<Candidate>,
+) -> Option<Candidate> {
+    causes.sort_by(|a, b| b.standing.weight().total_cmp(&a.standing.weight()));
+    for cause in causes {
+        let to_beat = best.as_ref().map_or(0.0, |best| best.score);
+        let weight = cause.standing.weight() * discount;
+        if weight * sample.changes.len() as f64 <= to_beat {
+            continue;
+        }
+        let covered: Vec<&Change> = sample.changes.iter().filter(|change| cause.covers(change)).collect();
+        // A parameter that only ever met a value or two is better told as a remapping of those values.
+        let sources: HashSet<_> = covered.iter().map(|change| &change.source).collect();
+        let is_narrow = sources.len() < MIN_SUPPORT
+            && covered.len() > sources.len()
+            && !matches!(cause.standing, Standing::Evident | Standing::Table);
+        let score = covered.len() as f64 * weight * if is_narrow { 0.5 } else { 1.0 };
+        if score > to_beat && is_believable(&cause, covered.len(), sample, seen) {
+            best = Some(Candidate { hits: covered.len(), cause, score });
+        }
+    }
+    best
+}
+
+fn is_believable(cause: &Cause, hits: usize, sample: &Sample, seen: usize) -> bool {
+    let stands_alone = hits * 2 > seen;
+    let beats = |decoy: fn(&Change, &Change, Domain) -> Option<Change>| {
+        let expected = by_chance(cause, sample, decoy);
+        hits as f64 > 2.0 * expected + 3.0 * expected.sqrt()
+    };
+    // Among many unexplained cells, a few will fit something.
+    let is_enough = hits >= MIN_SUPPORT + sample.changes.len() / 100;
+    match cause.standing {
+        Standing::Evident | Standing::EvidentShape => true,
+        Standing::CommonPeak => is_enough || stands_alone,
+        Standing::FittedPeak | Standing::Table => is_enough,
+        Standing::Common => (is_enough || stands_alone) && beats(with_other_target) && beats(with_other_delta),
+        Standing::Fitted => is_enough && beats(with_other_target),
+        Standing::Shape => is_enough && beats(with_other_target) && beats(with_other_delta),
+        Standing::Regularity => hits >= 5 && hits * 5 >= sample.changes.len(),
+    }
+}
+
+/// How many cells the cause would cover if each source had met with another cell's fate.
+fn by_chance(cause: &Cause, sample: &Sample, decoy: fn(&Change, &Change, Domain) -> Option<Change>) -> f64 {
+    let changes = sample.changes;
+    // A small sample gets more rounds, so that the estimate is as steady as for a large one.
+    let rounds = (600 / changes.len()).clamp(2, 12).min(changes.len() - 1);
+    let pairs = (1..=rounds).flat_map(|round| changes.iter().zip(changes.iter().cycle().skip(round)));
+    let decoys = pairs.filter_map(|(own, other)| {
+        decoy(own, other, sample.domain).filter(|decoy| decoy.target != own.target && decoy.target != decoy.source)
+    });
+    decoys.filter(|decoy| cause.covers(decoy)).count() as f64 / rounds.max(1) as f64
+}
+
+/// What replacing values at random would look like.
+fn with_other_target(own: &Change, other: &Change, _: Domain) -> Option<Change> {
+    Some(Change { source: own.source.clone(), target: other.target.clone() })
+}
+
+/// What nudging values at random would look like.
+fn with_other_delta(own: &Change, other: &Change, domain: Domain) -> Option<Change> {
+    let (source, (from, to)) = (own.source.as_deref()?, other.texts()?);
+    let target = match domain {
+        Domain::Number => number::print(&(number::decimal(source)? + number::decimal(to)? - number::decimal(from)?)),
+        Domain::Text => return None,
+        _ => print_time(time::nanos(source)? + time::nanos(to)? - time::nanos(from)?, domain)?,
+    };
+    Some(Change { source: own.source.clone(), target: Some(target) })
+}
+
+/// Rules that often come before another: the usual tidying, and whatever already struck this column.
+fn openers<'a>(domain: Domain, known: impl Iterator<Item = &'a Cause>) -> Vec<Rule> {
+    let usual = match domain {
+        Domain::Text => vec![Step::Trim(Ends::Both), Step::Upper, Step::Lower],
+        Domain::Timestamp => [1_000_000, NANOS_PER_SECOND, 60 * NANOS_PER_SECOND]
+            .map(|unit| Step::CutTime(TimeUnit::Nanos(unit)))
+            .into_iter()
+            .chain([Step::RoundTime(NANOS_PER_SECOND)])
+            .collect(),
+        _ => Vec::new(),
+    };
+    let mut rules: Vec<Rule> = usual.into_iter().map(|step| Rule::new(domain, [step])).collect();
+    for rule in known.filter_map(|cause| cause.rule.as_ref()).filter(|rule| rule.steps.len() <= 2) {
+        let keeps_information = !matches!(rule.steps[0], Step::Null | Step::Fill(_) | Step::Constant(_));
+        rules.extend((keeps_information && !rules.contains(rule)).then(|| rule.clone()));
+    }
+    rules
+}
+
+fn composed(first: &Rule, sample: &Sample) -> Vec<Cause> {
+    let advance = |change: &Change| {
+        Some(Change { source: first.apply(change.source.as_deref())?, target: change.target.clone() })
+    };
+    let moved = sample
+        .changes
+        .iter()
+        .filter(|change| advance(change).is_some_and(|after| after.source != change.source))
+        .count();
+    if moved < MIN_SUPPORT {
+        return Vec::new();
+    }
+    let changes: Vec<Change> =
+        sample.changes.iter().filter_map(advance).filter(|change| change.source != change.target).collect();
+    // A second step that ignores its input would make the first one idle.
+    let uses_input = |cause: &Cause| {
+        cause.rule.as_ref().is_some_and(|rule| {
+            !matches!(rule.steps[0], Step::Null | Step::Fill(_) | Step::Constant(_) | Step::Remap(_))
+        })
+    };
+    let seconds = detectors::propose_rules(&Sample { domain: sample.domain, changes: &changes });
+    let demand_support = |cause: Cause| Cause {
+        standing: if cause.standing == Standing::Evident { Standing::Fitted } else { cause.standing },
+        ..cause
+    };
+    seconds
+        .iter()
+        .filter(|cause| uses_input(cause))
+        .filter_map(|cause| cause.after(first))
+        .map(demand_support)
+        .collect()
+}

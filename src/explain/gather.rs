@@ -1,0 +1,116 @@
+//! A pass over the differing rows that counts each cluster and keeps a bounded sample of it.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::cause::Change;
+use super::classify::{Classifier, Slot};
+use super::rekeyed::Twins;
+use super::{Inquiry, RowDiff, fit};
+use crate::error::Result;
+use crate::side::Side;
+
+const SAMPLE_ROWS: usize = 500;
+/// Every cluster keeps this many rows, even when the others have used up `SAMPLE_BYTES`.
+const MIN_SAMPLE_ROWS: usize = 5;
+const SAMPLE_BYTES: usize = 64 << 20;
+const MAX_KEYS: usize = 500_000;
+/// A cause that is too rare for one sample is found in a sample of what the others leave.
+const MAX_ROUNDS: usize = 4;
+
+#[derive(Default)]
+pub struct Group {
+    /// An estimate, if the differing rows are a sample.
+    pub rows: u64,
+    pub seen: u64,
+    pub sample: Vec<RowDiff>,
+    keys: HashSet<u64>,
+}
+
+pub struct Gathered {
+    pub groups: BTreeMap<Slot, Group>,
+    /// Up to this key hash, every group knows all of its keys.
+    horizon: u128,
+}
+
+impl Gathered {
+    /// Whether a row is known to be outside a cluster.
+    pub fn excludes(&self, slot: Slot, key: u128) -> bool {
+        key < self.horizon && self.groups.get(&slot).is_none_or(|group| !group.keys.contains(&(key as u64)))
+    }
+}
+
+pub fn gather(inquiry: &Inquiry, classifier: &Classifier) -> Result<Gathered> {
+    let mut gathered = Gathered { groups: BTreeMap::new(), horizon: u128::MAX };
+    let (mut bytes, mut keys, mut twins) = (0, 0, Twins::default());
+    inquiry.differences.each(&mut |row| {
+        let mut is_kept = false;
+        for slot in classifier.slots(&row) {
+            if let (Slot::Rekeyed, Some(side)) = (slot, row.lone_side()) {
+                classifier
+                    .rekeyed
+                    .twin(inquiry.plan, side, &row)
+                    .into_iter()
+                    .for_each(|hash| twins.add(hash, side, &row));
+                // A pair of twins counts as one row.
+                if side == Side::Target {
+                    continue;
+                }
+            }
+            let group = gathered.groups.entry(slot).or_default();
+            group.rows += (inquiry.weight)(&row);
+            group.seen += 1;
+            if group.sample.len() < if bytes < SAMPLE_BYTES { SAMPLE_ROWS } else { MIN_SAMPLE_ROWS } {
+                group.sample.push(row.clone());
+                is_kept = true;
+            }
+            if keys < MAX_KEYS {
+                keys += usize::from(group.keys.insert(row.key as u64));
+            } else {
+                gathered.horizon = gathered.horizon.min(row.key);
+            }
+        }
+        bytes += Side::BOTH
+            .iter()
+            .filter(|_| is_kept)
+            .filter_map(|&side| row.rows[side].as_ref())
+            .map(|cells| cells.size())
+            .sum::<usize>();
+        Ok(())
+    })?;
+    if let Some(group) = gathered.groups.get_mut(&Slot::Rekeyed) {
+        group.sample = twins.into_rows(inquiry.plan);
+    }
+    Ok(gathered)
+}
+
+/// Fits each column's causes to its unexplained cells, for as long as that finds more.
+pub fn until_settled(inquiry: &Inquiry, classifier: &mut Classifier) -> Result<Gathered> {
+    let mut gathered = gather(inquiry, classifier)?;
+    let mut is_open = vec![true; inquiry.plan.columns.len()];
+    for _ in 0..MAX_ROUNDS {
+        let mut has_found = false;
+        for (slot, group) in &gathered.groups {
+            let Slot::OtherCells { column } = *slot else { continue };
+            if !is_open[column] {
+                continue;
+            }
+            let changes = group.sample.iter().map(|row| Change::of(inquiry.plan, row, column)).collect();
+            let in_column = gathered
+                .groups
+                .iter()
+                .filter(|(slot, _)| slot.column() == Some(column))
+                .map(|(_, group)| group.seen as usize)
+                .sum();
+            let causes =
+                fit::fit(inquiry.plan.columns[column].domain(), changes, &classifier.causes[column], in_column);
+            is_open[column] = !causes.is_empty() && group.seen > group.sample.len() as u64;
+            has_found |= !causes.is_empty();
+            classifier.causes[column].extend(causes);
+        }
+        if !has_found {
+            break;
+        }
+        gathered = gather(inquiry, classifier)?;
+    }
+    Ok(gathered)
+}

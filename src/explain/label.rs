@@ -1,0 +1,42 @@
+//! The closed set of causes.
+
+use serde::Serialize;
+
+/// From the most specific to the least, which is the order in which a cell's labels are given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Label {
+    KeyMismatch,
+    MissingRange,
+    Duplication,
+    SchemaRename,
+    ColumnSwap,
+    SourceOutage,
+    TypeCast,
+    TimeZoneShift,
+    DateSwap,
+    UnitChange,
+    BusinessRuleChange,
+    CategoricalRemap,
+    Encoding,
+    Truncation,
+    Rounding,
+    NullInflation,
+    NullFill,
+    Formatting,
+    Typo,
+    Other,
+}
+
+impl Label {
+    /// How soon a person should look: 0 is unexplained, then lost data, altered meaning, and the harmless.
+    pub fn urgency(self) -> u8 {
+        use Label::*;
+        match self {
+            Other => 0,
+            MissingRange | SourceOutage | NullInflation | Duplication | ColumnSwap | Truncation | TypeCast
+            | Encoding | Typo => 1,
+            KeyMismatch | TimeZoneShift | DateSwap | UnitChange | BusinessRuleChange | CategoricalRemap | NullFill => 2,
+            Rounding | Formatting | SchemaRename => 3,
+        }
+    }
+}

@@ -1,0 +1,370 @@
+//! Where each cause struck, and how its rule holds up, by contrast with the rows that it spared.
+//!
+//! A small sample of the table suggests conditions. Aggregates in the database then count each one
+//! exactly, and a condition that lets in too much is refined on a sample of just what it lets in.
+
+use std::collections::BTreeMap;
+
+use super::classify::{Classifier, Slot};
+use super::cluster::{Basis, Check};
+use super::condition::Condition;
+use super::edges::Draft;
+use super::gather::{Gathered, gather};
+use super::patterns::Pattern;
+use super::rule::{Rule, Step};
+use super::{Evidence, Inquiry, Question, SampledRow, contrast};
+use crate::error::Result;
+use crate::side::Side;
+use crate::value::Cells;
+
+/// A smaller cluster in a large table is not worth a scan: no condition could be told from chance.
+const MIN_ROWS: u64 = 5;
+/// A table of this size is read whole.
+pub const SMALL_TABLE_ROWS: u64 = 2_000;
+const MAX_CLUSTERS: usize = 40;
+/// Each refinement costs a scan.
+const MAX_REFINED: usize = 6;
+const MAX_RANGES: usize = 3;
+
+#[derive(Clone, Default)]
+pub struct Finding {
+    pub condition: Condition,
+    /// The cluster's rows under the condition.
+    pub inside: u64,
+    /// All rows under the condition that the cause could have struck, if the database counted them.
+    pub population: Option<u64>,
+    pub check: Option<Check>,
+    /// The engine's SQL for the rule gives other values than whydiff does.
+    pub is_rule_unsound: bool,
+}
+
+impl Finding {
+    /// The harmonic mean of precision and recall.
+    fn merit(&self, rows: u64) -> f64 {
+        self.population.map_or(0.0, |population| 2.0 * self.inside as f64 / (population.max(self.inside) + rows) as f64)
+    }
+
+    fn has_exceptions(&self) -> bool {
+        self.population.is_some_and(|population| population > self.inside + self.inside / 50)
+    }
+}
+
+/// A cluster whose condition is being looked for.
+struct Case {
+    slot: Slot,
+    side: Side,
+    rule: Option<(usize, Rule)>,
+    min_coverage: f64,
+    spared: Vec<std::sync::Arc<Cells>>,
+    finding: Finding,
+}
+
+pub fn locate(
+    inquiry: &Inquiry,
+    evidence: &mut dyn Evidence,
+    classifier: &mut Classifier,
+    gathered: &mut Gathered,
+) -> Result<BTreeMap<Slot, Finding>> {
+    let mut findings = BTreeMap::new();
+    for side in Side::BOTH {
+        let mut cases = cases(inquiry, classifier, gathered, side);
+        if cases.is_empty() {
+            continue;
+        }
+        let rules: Vec<(usize, Rule)> = cases.iter().filter_map(|case| case.rule.clone()).collect();
+        let Some(sample) = evidence.sample(side, &Question::default(), inquiry.totals[side], &rules)? else { continue };
+        let mut locator = Locator { inquiry, evidence, sample: &sample, side };
+        locator.solve(classifier, gathered, &mut cases)?;
+        locator.verify_rules(&mut cases);
+        let mut lone = cases.extract_if(.., |case| case.slot == Slot::OtherRows(side)).next();
+        findings.extend(cases.into_iter().map(|case| (case.slot, case.finding)));
+        // Removed or added rows may gather in several places, with strays between them.
+        while let Some(case) = lone.take().filter(|case| is_gathering(&case.finding, inquiry.totals[side])) {
+            findings.insert(Slot::Range(side, classifier.ranges[side].len()), case.finding.clone());
+            classifier.ranges[side].push(case.finding.condition);
+            *gathered = gather(inquiry, classifier)?;
+            let mut rest: Vec<Case> = self::cases(inquiry, classifier, gathered, side)
+                .into_iter()
+                .filter(|next| next.slot == case.slot)
+                .collect();
+            if classifier.ranges[side].len() < MAX_RANGES {
+                locator.solve(classifier, gathered, &mut rest)?;
+                lone = rest.pop();
+            }
+        }
+    }
+    Ok(findings)
+}
+
+/// Whether rows are missing from a small part of the table, or from most of a large part.
+fn is_gathering(finding: &Finding, total: u64) -> bool {
+    !finding.condition.0.is_empty()
+        && finding.population.is_some_and(|population| population * 3 <= total || finding.inside * 2 >= population)
+}
+
+fn cases(inquiry: &Inquiry, classifier: &Classifier, gathered: &Gathered, side: Side) -> Vec<Case> {
+    let is_worth = |rows: u64| rows >= MIN_ROWS || inquiry.totals[side] <= SMALL_TABLE_ROWS;
+    let mut groups: Vec<_> = gathered
+        .groups
+        .iter()
+        .filter(|(slot, group)| slot.lone_side().unwrap_or(Side::Source) == side && is_worth(group.rows))
+        .collect();
+    groups.retain(|(slot, _)| {
+        !matches!(slot, Slot::PatternCells { .. } | Slot::Range(..) | Slot::Copies(_) | Slot::Rekeyed)
+    });
+    groups.sort_by_key(|(_, group)| std::cmp::Reverse(group.rows));
+    let case = |slot: Slot| {
+        let min_coverage = if slot.lone_side().is_some() { 0.25 } else { 0.9 };
+        Case {
+            slot,
+            side,
+            rule: rule_of(classifier, slot),
+            min_coverage,
+            spared: Vec::new(),
+            finding: Finding::default(),
+        }
+    };
+    groups.into_iter().take(MAX_CLUSTERS).map(|(slot, _)| case(*slot)).collect()
+}
+
+/// A cluster's rule and the column that it gives. For a pattern, that of its first column.
+pub fn rule_of(classifier: &Classifier, slot: Slot) -> Option<(usize, Rule)> {
+    let (pattern, column) = match slot {
+        Slot::Cause { column, cause } => {
+            return classifier.causes[column][cause].rule.clone().map(|rule| (column, rule));
+        }
+        Slot::Pattern(pattern) => (pattern, classifier.patterns[pattern].columns()[0]),
+        Slot::PatternCells { pattern, column } => (pattern, column),
+        _ => return None,
+    };
+    let step = match classifier.patterns[pattern] {
+        Pattern::Swap(first, second) => Step::Column(if column == first { second } else { first }),
+        Pattern::Outage(_) => Step::Null,
+    };
+    Some((column, Rule::new(classifier.plan.columns[column].domain(), [step])))
+}
+
+struct Locator<'a, 'b> {
+    inquiry: &'a Inquiry<'b>,
+    evidence: &'a mut dyn Evidence,
+    /// Of the whole side.
+    sample: &'a [SampledRow],
+    side: Side,
+}
+
+impl Locator<'_, '_> {
+    fn solve(&mut self, classifier: &Classifier, gathered: &Gathered, cases: &mut [Case]) -> Result<()> {
+        cases.iter_mut().for_each(|case| self.add_spared(case, gathered, self.sample));
+        self.round(classifier, gathered, cases.iter_mut().collect())?;
+        let mut loose: Vec<&mut Case> = cases
+            .iter_mut()
+            .filter(|case| case.finding.has_exceptions() && !self.is_whole())
+            .take(MAX_REFINED)
+            .collect();
+        for case in &mut loose {
+            let question = Question { condition: case.finding.condition.clone(), changed_by: case.rule.clone() };
+            let closer = self.evidence.sample(self.side, &question, case.finding.population.unwrap_or(0), &[])?;
+            self.add_spared(case, gathered, &closer.unwrap_or_default());
+        }
+        self.round(classifier, gathered, loose)
+    }
+
+    fn is_whole(&self) -> bool {
+        self.sample.len() as u64 == self.inquiry.totals[self.side]
+    }
+
+    /// What a rule makes of a row's cell.
+    fn result(&self, (column, rule): &(usize, Rule), cells: &Cells) -> Option<Option<String>> {
+        let cell = |column: usize| self.inquiry.plan.columns[column].canonical(self.side, cells.get(column));
+        match rule.steps[..] {
+            [Step::Column(other)] => Some(cell(other).map(String::from)),
+            _ => rule.apply(cell(*column).as_deref()),
+        }
+    }
+
+    /// A row is spared only if the cause could have changed it.
+    fn is_exposed(&self, case: &Case, cells: &Cells) -> bool {
+        case.rule.as_ref().is_none_or(|rule| {
+            let cell = self.inquiry.plan.columns[rule.0].canonical(self.side, cells.get(rule.0));
+            self.result(rule, cells).is_some_and(|result| result.as_deref() != cell.as_deref())
+        })
+    }
+
+    fn add_spared(&self, case: &mut Case, gathered: &Gathered, rows: &[SampledRow]) {
+        // A row that the other side lacks says nothing about what became of its cells.
+        let gone: Vec<Slot> = gathered
+            .groups
+            .keys()
+            .copied()
+            .filter(|slot| case.slot.lone_side().is_none() && slot.has_whole_rows())
+            .collect();
+        let is_spared = |key: u128| gone.iter().chain([&case.slot]).all(|slot| gathered.excludes(*slot, key));
+        let spared: Vec<_> = rows
+            .iter()
+            .filter(|row| is_spared(row.key) && self.is_exposed(case, &row.cells))
+            .map(|row| row.cells.clone())
+            .collect();
+        case.spared.extend(spared);
+    }
+
+    /// Proposes conditions, measures them over the clusters and in the database, and keeps each case's best.
+    fn round(&mut self, classifier: &Classifier, gathered: &Gathered, mut cases: Vec<&mut Case>) -> Result<()> {
+        let plan = self.inquiry.plan;
+        let mut drafts: Vec<Vec<Draft>> = cases.iter().map(|case| self.drafts(case, gathered)).collect();
+        self.measure(classifier, &cases, &mut drafts)?;
+        let mut options: Vec<(usize, &Draft, Question)> = Vec::new();
+        for (index, case) in cases.iter().enumerate() {
+            // With no condition and many spared rows, the sample already tells the story.
+            let is_countable = |draft: &&Draft| {
+                !draft.is_unconditional() || (case.spared.len() * 50 <= self.sample.len() && case.rule.is_some())
+            };
+            let counted = drafts[index].iter().filter(|draft| self.is_whole() || is_countable(draft));
+            options.extend(
+                counted
+                    .flat_map(|draft| draft.variants(plan).into_iter().map(move |condition| (index, draft, condition)))
+                    .map(|(index, draft, condition)| {
+                        (index, draft, Question { condition, changed_by: case.rule.clone() })
+                    }),
+            );
+        }
+        let mut counts = self.count(&cases, &options)?;
+        if self.side == Side::Source && gathered.groups.keys().any(|slot| slot.has_whole_rows()) {
+            self.discount_removed_rows(&cases, &options, &mut counts)?;
+        }
+        for (index, case) in cases.iter_mut().enumerate() {
+            let rows = gathered.groups[&case.slot].rows;
+            if case.finding.population.is_none() {
+                case.finding = self.estimated(case, &drafts[index][0]);
+            }
+            for ((_, draft, question), population) in
+                options.iter().zip(&counts).filter(|((owner, _, _), _)| *owner == index)
+            {
+                let check = case.rule.as_ref().map(|_| Check {
+                    reproduced: draft.reproduced,
+                    counterexamples: population.saturating_sub(draft.reproduced),
+                    basis: Basis::AllRows,
+                });
+                let finding = Finding {
+                    condition: question.condition.clone(),
+                    inside: draft.inside,
+                    population: Some(*population),
+                    check,
+                    is_rule_unsound: false,
+                };
+                // A count below the cluster's own means that SQL reads the condition otherwise.
+                let is_sound = draft.inside as f64 >= case.min_coverage * rows as f64
+                    && *population as f64 >= 0.9 * draft.reproduced as f64;
+                if is_sound && finding.merit(rows) > case.finding.merit(rows) {
+                    case.finding = finding;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// No condition at all, and then the candidates.
+    fn drafts(&self, case: &Case, gathered: &Gathered) -> Vec<Draft> {
+        let struck: Vec<&Cells> =
+            gathered.groups[&case.slot].sample.iter().filter_map(|row| row.rows[case.side].as_deref()).collect();
+        let spared: Vec<&Cells> = case.spared.iter().map(|cells| &**cells).collect();
+        let conditions = contrast::separate(self.inquiry.plan, case.side, &struck, &spared, case.min_coverage);
+        std::iter::once(Condition::default()).chain(conditions).map(Draft::new).collect()
+    }
+
+    fn measure(&self, classifier: &Classifier, cases: &[&mut Case], drafts: &mut [Vec<Draft>]) -> Result<()> {
+        let plan = self.inquiry.plan;
+        if cases.is_empty() {
+            return Ok(());
+        }
+        self.inquiry.differences.each(&mut |row| {
+            let Some(cells) = &row.rows[self.side] else { return Ok(()) };
+            for slot in classifier.slots(&row) {
+                let Some(index) = cases.iter().position(|case| case.slot == slot) else { continue };
+                let gives_target = |rule: &(usize, Rule)| {
+                    self.result(rule, cells)
+                        .is_some_and(|result| result.as_deref() == row.canonical(plan, Side::Target, rule.0).as_deref())
+                };
+                let weight = (self.inquiry.weight)(&row);
+                let is_reproduced =
+                    cases[index].rule.as_ref().is_none_or(|rule| row.changed.contains(&rule.0) && gives_target(rule));
+                for draft in &mut drafts[index] {
+                    let is_inside = draft.add(plan, self.side, cells, weight);
+                    draft.reproduced += if is_inside && is_reproduced { weight } else { 0 };
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Counts in the database, or here if the sample is the whole side. Empty if the engine could not.
+    fn count(&mut self, cases: &[&mut Case], options: &[(usize, &Draft, Question)]) -> Result<Vec<u64>> {
+        if self.is_whole() || options.is_empty() {
+            return Ok(options
+                .iter()
+                .map(|(case, _, question)| {
+                    self.sample.iter().filter(|row| self.selects(cases[*case], question, &row.cells)).count() as u64
+                })
+                .collect());
+        }
+        let questions: Vec<Question> = options.iter().map(|(_, _, question)| question.clone()).collect();
+        Ok(self.evidence.count(self.side, &questions)?.unwrap_or_default())
+    }
+
+    fn selects(&self, case: &Case, question: &Question, cells: &Cells) -> bool {
+        question.condition.holds(self.inquiry.plan, self.side, cells) && self.is_exposed(case, cells)
+    }
+
+    /// The database counts removed rows too, but they are no counterexamples to a rule about cells.
+    fn discount_removed_rows(
+        &self,
+        cases: &[&mut Case],
+        options: &[(usize, &Draft, Question)],
+        counts: &mut [u64],
+    ) -> Result<()> {
+        self.inquiry.differences.each(&mut |row| {
+            let Some(cells) = row.rows.source.as_ref().filter(|_| row.lone_side().is_some()) else { return Ok(()) };
+            for ((case, _, question), count) in options.iter().zip(counts.iter_mut()) {
+                if cases[*case].slot.lone_side().is_none() && self.selects(cases[*case], question, cells) {
+                    *count = count.saturating_sub((self.inquiry.weight)(&row));
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn estimated(&self, case: &Case, unconditional: &Draft) -> Finding {
+        let spared = case.spared.len() as f64 * self.inquiry.totals[self.side] as f64 / self.sample.len().max(1) as f64;
+        let counterexamples = (spared as u64 + unconditional.inside - unconditional.reproduced)
+            .min(self.inquiry.totals[self.side].saturating_sub(unconditional.reproduced));
+        let check = case.rule.as_ref().map(|_| Check {
+            reproduced: unconditional.reproduced,
+            counterexamples,
+            basis: Basis::Sample,
+        });
+        Finding { inside: unconditional.inside, check, ..Finding::default() }
+    }
+
+    /// Holds what the engine computes for each rule against what whydiff does, on the sampled rows.
+    fn verify_rules(&self, cases: &mut [Case]) {
+        for (position, case) in cases.iter_mut().filter(|case| case.rule.is_some()).enumerate() {
+            let Some(rule) = &case.rule else { continue };
+            let relevant = self.sample.iter().filter(|row| {
+                case.finding.condition.holds(self.inquiry.plan, self.side, &row.cells)
+                    && self.is_exposed(case, &row.cells)
+            });
+            let (tried, wrong) = relevant.fold((0, 0), |(tried, wrong), row| {
+                (tried + 1, wrong + u64::from(row.results[position] != self.result(rule, &row.cells)))
+            });
+            case.finding.is_rule_unsound =
+                wrong * 2 > tried || self.sample.iter().any(|row| row.results[position].is_none());
+            if let Some(check) = case.finding.check.as_mut().filter(|_| wrong > 0) {
+                let lost = check.reproduced * wrong / tried;
+                *check = Check {
+                    reproduced: check.reproduced - lost,
+                    counterexamples: check.counterexamples + lost,
+                    basis: Basis::Sample,
+                };
+            }
+        }
+    }
+}

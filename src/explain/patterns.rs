@@ -1,0 +1,124 @@
+//! Causes that span columns of one row: two that were exchanged, and several that went NULL together.
+
+use std::collections::BTreeMap;
+
+use super::RowDiff;
+use crate::plan::Plan;
+use crate::side::Side;
+
+/// Rows with more changed cells than this are not searched for exchanges, which is quadratic.
+const MAX_SWAP_CELLS: usize = 24;
+const MAX_TRACKED: usize = 10_000;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pattern {
+    Swap(usize, usize),
+    Outage(Vec<usize>),
+}
+
+impl Pattern {
+    /// The row's changed cells that the pattern accounts for; none if it is not in the row.
+    pub fn cells(&self, plan: &Plan, row: &RowDiff) -> Vec<usize> {
+        match self {
+            Pattern::Swap(first, second)
+                if row.changed.contains(first)
+                    && row.changed.contains(second)
+                    && is_swap(plan, row, *first, *second) =>
+            {
+                vec![*first, *second]
+            }
+            // A column that was NULL already cannot show the outage, but does not contradict it.
+            Pattern::Outage(columns) if columns.iter().all(|&column| row.cell(Side::Target, column).is_none()) => {
+                columns.iter().copied().filter(|column| row.changed.contains(column)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn columns(&self) -> Vec<usize> {
+        match self {
+            Pattern::Swap(first, second) => vec![*first, *second],
+            Pattern::Outage(columns) => columns.clone(),
+        }
+    }
+}
+
+fn is_swap(plan: &Plan, row: &RowDiff, first: usize, second: usize) -> bool {
+    let moved =
+        |from: usize, to: usize| row.canonical(plan, Side::Source, from) == row.canonical(plan, Side::Target, to);
+    moved(first, second) && moved(second, first)
+}
+
+/// Counts patterns over all changed rows.
+#[derive(Default)]
+pub struct PatternSurvey {
+    seen: BTreeMap<Pattern, u64>,
+    /// Rows in which both of two columns changed.
+    together: BTreeMap<(usize, usize), u64>,
+    nulled: BTreeMap<usize, u64>,
+}
+
+impl PatternSurvey {
+    pub fn add(&mut self, plan: &Plan, row: &RowDiff, weight: u64) {
+        let nulled: Vec<usize> =
+            row.changed.iter().copied().filter(|&column| row.cell(Side::Target, column).is_none()).collect();
+        nulled.iter().for_each(|&column| *self.nulled.entry(column).or_default() += weight);
+        if nulled.len() > 1 {
+            self.count(Pattern::Outage(nulled), weight);
+        }
+        for (position, &first) in row.changed.iter().enumerate().filter(|_| row.changed.len() <= MAX_SWAP_CELLS) {
+            for &second in row.changed[position + 1..]
+                .iter()
+                .filter(|&&second| plan.columns[first].domain() == plan.columns[second].domain())
+            {
+                *self.together.entry((first, second)).or_default() += weight;
+                if is_swap(plan, row, first, second) {
+                    self.count(Pattern::Swap(first, second), weight);
+                }
+            }
+        }
+    }
+
+    fn count(&mut self, pattern: Pattern, weight: u64) {
+        if self.seen.len() < MAX_TRACKED || self.seen.contains_key(&pattern) {
+            *self.seen.entry(pattern).or_default() += weight;
+        }
+    }
+
+    /// The patterns that are too common to be coincidence, among `rows` in all.
+    pub fn conclude(self, rows: u64) -> Vec<Pattern> {
+        let mut seen: Vec<(&Pattern, &u64)> = self.seen.iter().collect();
+        seen.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+        let mut patterns: Vec<Pattern> = Vec::new();
+        for (pattern, &count) in seen {
+            let is_real = match pattern {
+                // Two flags that both flip look exchanged half of the time.
+                Pattern::Swap(first, second) => count * 10 > self.together[&(*first, *second)] * 6,
+                Pattern::Outage(columns) => {
+                    self.is_outage(columns, count, rows) && !patterns.iter().any(|known| is_part_of(columns, known))
+                }
+            };
+            patterns.extend(is_real.then(|| pattern.clone()));
+        }
+        patterns.truncate(32);
+        patterns
+    }
+
+    /// Columns that each lose values at random will sometimes lose them in the same row.
+    fn is_outage(&self, columns: &[usize], count: u64, rows: u64) -> bool {
+        let nulled = || columns.iter().map(|column| self.nulled[column]);
+        let by_chance = nulled().fold(rows as f64, |expected, nulled| expected * nulled as f64 / rows.max(1) as f64);
+        let is_most = count * 10 >= nulled().min().unwrap_or(0) * 9;
+        let is_whole_column = nulled().max() == Some(rows) && nulled().min() < Some(rows);
+        count > 1
+            && !is_whole_column
+            && (is_most
+                || (count >= 5
+                    && count as f64 > 3.0 * by_chance + 3.0 * by_chance.sqrt()
+                    && count * 4 >= nulled().min().unwrap_or(0)))
+    }
+}
+
+fn is_part_of(columns: &[usize], known: &Pattern) -> bool {
+    matches!(known, Pattern::Outage(whole) if columns.iter().all(|column| whole.contains(column)))
+}

@@ -1,0 +1,24 @@
+//! whydiff compares files, tables and queries inside their own databases, and says why they differ.
+//!
+//! Its stable interfaces are the command line and the JSON report, so this library exposes only the
+//! program's entry point. `docs/architecture.md` has the code map.
+
+#![forbid(unsafe_code)]
+
+mod cli;
+mod diff;
+mod engine;
+mod error;
+mod explain;
+mod phrase;
+mod plan;
+mod progress;
+mod report;
+mod schema;
+mod side;
+mod spec;
+mod sql;
+mod stop;
+mod value;
+
+pub use cli::run;

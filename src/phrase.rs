@@ -1,0 +1,48 @@
+//! Small helpers for writing messages.
+
+/// `1234567` as `1,234,567`.
+pub fn grouped(number: u64) -> String {
+    let digits = number.to_string();
+    let mut text = String::new();
+    for (index, digit) in digits.chars().enumerate() {
+        if index > 0 && (digits.len() - index).is_multiple_of(3) {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+/// `1 row`, `1,200 rows`.
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+/// The first few names in backticks, and how many more there are.
+pub fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    const SHOWN: usize = 12;
+    let names: Vec<String> = names.into_iter().map(|name| format!("`{}`", name.as_ref())).collect();
+    match names.len() {
+        0 => "none".to_string(),
+        1..=SHOWN => names.join(", "),
+        all => format!("{} and {} more", names[..SHOWN].join(", "), all - SHOWN),
+    }
+}
+
+/// Advice for a name that was not found: the nearest one, or else what there is.
+pub fn suggestion<S: AsRef<str>>(wanted: &str, names: &[S], plural_noun: &str) -> String {
+    let likeness = |name: &S| strsim::jaro_winkler(&wanted.to_lowercase(), &name.as_ref().to_lowercase());
+    match names.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) if likeness(nearest) > 0.8 => format!("did you mean `{}`?", nearest.as_ref()),
+        Some(_) => format!("the {plural_noun} are {}", listed(names)),
+        None => format!("there are no {plural_noun}"),
+    }
+}
+
+/// Cuts `text` to at most `length` characters, marking the cut.
+pub fn shortened(text: &str, length: usize) -> String {
+    match text.chars().nth(length) {
+        Some(_) => text.chars().take(length.saturating_sub(1)).chain(['…']).collect(),
+        None => text.to_string(),
+    }
+}

@@ -1,0 +1,146 @@
+//! Accepted differences in a plan. The engine computes each rule beside the row, as extra columns.
+
+use super::column::Role;
+use super::{ColumnPlan, Plan};
+use crate::error::{Error, Result};
+use crate::schema::Column;
+use crate::side::{Both, Side};
+use crate::spec::Spec;
+use crate::value::Cells;
+
+#[derive(Clone, Debug)]
+pub struct Expectation {
+    /// The plan's column that it is about.
+    pub column: usize,
+    /// The rule's value against that column of the target.
+    pub pair: ColumnPlan,
+    /// Where the value is among the source's fetched cells.
+    pub value_index: usize,
+    /// SQL that is 1 where the rule applies.
+    flag: String,
+    /// The value takes the column's place in the source's digest.
+    pub is_pushed: bool,
+}
+
+/// A column that is fetched with each row.
+pub struct Fetched<'a> {
+    pub name: &'a str,
+    pub expression: &'a str,
+    pub read: &'a str,
+    pub reads_bytes: bool,
+}
+
+impl Expectation {
+    pub fn flag_index(&self) -> usize {
+        self.value_index + 1
+    }
+
+    pub fn applies(&self, source: &Cells) -> bool {
+        source.get(self.flag_index()) == Some("1")
+    }
+
+    pub fn gives(&self, source: &Cells, target: &Cells) -> bool {
+        self.applies(source) && self.pair.accepts(Both::new(source.get(self.value_index), target.get(self.column)))
+    }
+}
+
+fn flag(condition: &str) -> String {
+    format!("case when ({condition}) then 1 else 0 end")
+}
+
+impl Plan {
+    /// Expects a column of the target to hold `value`, in the rows of the source under `condition`.
+    pub fn expect(&mut self, spec: &Spec, column: usize, value: &Column, condition: Option<&str>) -> Result<()> {
+        let name = &self.columns[column].sides.target.name;
+        let target = self
+            .inputs
+            .target
+            .schema
+            .columns
+            .iter()
+            .find(|target| target.name == *name)
+            .ok_or_else(|| Error::new("a planned column is missing"))?;
+        let dialects = self.inputs.as_ref().map(|input| input.dialect);
+        let mut pair = ColumnPlan::new(spec, dialects, Both::new(value, target), Role::Value, &mut Default::default())?;
+        pair.tolerance = self.columns[column].tolerance.clone();
+        let value_index = self.columns.len() + 2 * self.expectations.len();
+        self.expectations.push(Expectation {
+            column,
+            pair,
+            value_index,
+            flag: flag(condition.unwrap_or("1 = 1")),
+            is_pushed: false,
+        });
+        Ok(())
+    }
+
+    /// Lets the other side lack this side's rows under any of `conditions`.
+    pub fn waive(&mut self, side: Side, conditions: &[String]) {
+        self.waivers[side] = (!conditions.is_empty()).then(|| flag(&conditions.join(") or (")));
+    }
+
+    /// Puts a rule into the source's digest, if the target's digest can stay as it is.
+    pub fn push_down(&mut self, expectation: usize) {
+        let rule = &mut self.expectations[expectation];
+        let column = &mut self.columns[rule.column];
+        let target_form = |pair: &ColumnPlan| pair.sides.target.form.as_ref().map(|form| form.sql.clone());
+        let reads_alike = rule.pair.sides.target.reading == column.sides.target.reading
+            && target_form(&rule.pair) == target_form(column);
+        rule.is_pushed = reads_alike && rule.pair.sides.source.form.is_some();
+        column.needs_length |= rule.is_pushed && rule.pair.needs_length;
+    }
+
+    /// The compared columns, then each rule's value and flag, then the flag for waived rows.
+    pub fn fetched(&self, side: Side) -> impl Iterator<Item = Fetched<'_>> {
+        fn of_pair(pair: &ColumnPlan, side: Side) -> Fetched<'_> {
+            let column = &pair.sides[side];
+            Fetched {
+                name: &column.name,
+                expression: &column.expression,
+                read: &column.rule.read,
+                reads_bytes: column.rule.reads_bytes,
+            }
+        }
+        fn of_flag(expression: &str) -> Fetched<'_> {
+            Fetched { name: "a condition", expression, read: "{v}", reads_bytes: false }
+        }
+        let rules = self
+            .expectations
+            .iter()
+            .filter(move |_| side == Side::Source)
+            .flat_map(move |rule| [of_pair(&rule.pair, side), of_flag(&rule.flag)]);
+        self.columns
+            .iter()
+            .map(move |pair| of_pair(pair, side))
+            .chain(rules)
+            .chain(self.waivers[side].as_deref().map(of_flag))
+    }
+
+    pub fn width(&self, side: Side) -> usize {
+        let rules = if side == Side::Source { self.expectations.len() } else { 0 };
+        self.columns.len() + 2 * rules + usize::from(self.waivers[side].is_some())
+    }
+
+    pub fn expects(&self, column: usize, source: &Cells, target: &Cells) -> bool {
+        self.expectations.iter().any(|rule| rule.column == column && rule.gives(source, target))
+    }
+
+    pub fn has_waivers(&self) -> bool {
+        self.waivers.any(Option::is_some)
+    }
+
+    pub fn waives(&self, side: Side, cells: &Cells) -> bool {
+        self.waivers[side].is_some() && cells.get(self.width(side) - 1) == Some("1")
+    }
+
+    /// Whether what SQL finds different in a column is different, rules and all.
+    pub fn is_exact(&self, column: usize) -> bool {
+        self.columns[column].is_exact()
+            && self.expectations.iter().all(|rule| rule.column != column || rule.pair.is_exact())
+    }
+
+    /// The same comparison with nothing accepted.
+    pub fn without_rules(&self) -> Plan {
+        Plan { expectations: Vec::new(), waivers: Both::default(), ..self.clone() }
+    }
+}

@@ -1,0 +1,235 @@
+//! One pair of columns: how SQL compares it, and how its cells are judged when they come back.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use super::readings::{self, Assumptions};
+use crate::error::{Context, Result};
+use crate::schema::Column;
+use crate::side::{Both, Side};
+use crate::spec::Spec;
+use crate::sql::{Dialect, Native, TypeRule, fill};
+use crate::value::{Domain, Family, Reading, Tolerance};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Key,
+    Value,
+}
+
+#[derive(Clone, Debug)]
+pub struct ColumnPlan {
+    pub sides: Both<ColumnSide>,
+    /// One engine holds both columns, and its `=` is whydiff's equality.
+    pub is_native: bool,
+    /// The canonical text could contain the separator between fields.
+    pub needs_length: bool,
+    pub tolerance: Option<Tolerance>,
+    same_text_is_equal: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct ColumnSide {
+    pub name: String,
+    pub declared: String,
+    pub class: String,
+    pub expression: String,
+    /// `None` if a user's SQL would not see the column as a value of the pair's domain.
+    pub reference: Option<Reference>,
+    pub is_required: bool,
+    pub rule: &'static TypeRule,
+    pub reading: Reading,
+    /// `None` if the engine cannot prove the column equal to its partner.
+    pub form: Option<Form>,
+    pub display_format: Option<String>,
+    is_strictly_typed: bool,
+}
+
+/// How a user's SQL refers to a column, and what it gets.
+#[derive(Clone, Debug)]
+pub struct Reference {
+    pub sql: String,
+    pub family: Family,
+}
+
+/// SQL for a cell's canonical text. If both sides' texts are the same, the cells are equal.
+#[derive(Clone, Debug)]
+pub struct Form {
+    pub sql: String,
+    /// The converse holds too. Otherwise a mismatch only makes the row a candidate.
+    pub is_exact: bool,
+}
+
+impl ColumnPlan {
+    pub(super) fn new(
+        spec: &Spec,
+        dialects: Both<&'static Dialect>,
+        columns: Both<&Column>,
+        role: Role,
+        assumptions: &mut Assumptions,
+    ) -> Result<Self> {
+        let rules = Both::try_from_fn(|side| dialects[side].rule_for(&columns[side].class))?;
+        let elements = Both::from_fn(|side| element_family(dialects[side], &columns[side].class));
+        let readings = readings::choose(spec, columns, rules.map(|rule| rule.family), elements, assumptions);
+        let forms = choose_forms(dialects, rules, &readings, role)?;
+        let reads_empty_as_null = reads_empty_as_null(spec, columns, readings.source.domain);
+        if reads_empty_as_null && readings.source.domain == Domain::Text {
+            assumptions.empty_as_null.push(columns.source.name.clone());
+        }
+        let sides = Both::from_fn(|side| ColumnSide {
+            name: columns[side].name.clone(),
+            declared: columns[side].declared.clone(),
+            class: columns[side].class.clone(),
+            expression: match &columns[side].file {
+                Some(_) if reads_empty_as_null => format!("nullif({}, '')", columns[side].expression),
+                _ => columns[side].expression.clone(),
+            },
+            reference: reference(spec, columns[side], rules[side], &readings[side]),
+            is_required: columns[side].is_required,
+            rule: rules[side],
+            reading: readings[side].clone(),
+            form: forms[side].clone(),
+            display_format: columns[side].file.as_ref().and_then(|file| file.display_format.clone()),
+            is_strictly_typed: dialects[side].capabilities.strict_types,
+        });
+        let has_plain_text = |side: &ColumnSide| {
+            side.is_strictly_typed && !matches!(side.reading.family.domain(), Domain::Text | Domain::Json | Domain::Xml)
+        };
+        Ok(Self {
+            is_native: spec.is_one_database() && is_native(&sides),
+            needs_length: !sides.all(has_plain_text),
+            tolerance: None,
+            same_text_is_equal: readings.source.agrees_with(&readings.target),
+            sides,
+        })
+    }
+
+    /// Columns go by their names in the source.
+    pub fn name(&self) -> &str {
+        &self.sides.source.name
+    }
+
+    pub fn domain(&self) -> Domain {
+        self.sides.source.reading.domain
+    }
+
+    /// Whether what SQL finds different is different.
+    pub fn is_exact(&self) -> bool {
+        let has_exact_forms = self.sides.all(|side| side.form.as_ref().is_some_and(|form| form.is_exact));
+        self.tolerance.is_none() && (self.is_native || has_exact_forms)
+    }
+
+    pub fn canonical<'a>(&self, side: Side, cell: Option<&'a str>) -> Option<Cow<'a, str>> {
+        cell.map(|text| self.sides[side].reading.canonical(text))
+    }
+
+    /// The byte order of two cells' canonical texts, NULL first. Each comes with its side.
+    pub fn order(&self, first: (Side, Option<&str>), second: (Side, Option<&str>)) -> Ordering {
+        if first.1 == second.1 && (self.same_text_is_equal || first.0 == second.0) {
+            return Ordering::Equal;
+        }
+        self.canonical(first.0, first.1).cmp(&self.canonical(second.0, second.1))
+    }
+
+    /// Whether two cells are equal or within tolerance.
+    pub fn accepts(&self, cells: Both<Option<&str>>) -> bool {
+        if cells.source == cells.target && self.same_text_is_equal {
+            return true;
+        }
+        match (self.canonical(Side::Source, cells.source), self.canonical(Side::Target, cells.target)) {
+            (Some(source), Some(target)) => self.are_close(Side::Source, &source, &target),
+            (source, target) => source == target,
+        }
+    }
+
+    /// Whether one side's canonical text is equal to the other side's, or within tolerance.
+    pub fn are_close(&self, side: Side, own: &str, other: &str) -> bool {
+        let (source, target) = if side == Side::Source { (own, other) } else { (other, own) };
+        source == target || self.tolerance.as_ref().is_some_and(|tolerance| tolerance.covers(source, target))
+    }
+}
+
+impl ColumnSide {
+    /// Whether the canonical text is the column's own value, rather than something that it was read as.
+    fn is_in_own_domain(&self) -> bool {
+        let own = self.reading.family.domain();
+        self.reading.zone.is_none()
+            && (own == self.reading.domain || (own.is_calendar() && self.reading.domain.is_calendar()))
+    }
+
+    /// The snippet that makes a canonical key into a literal for this column.
+    pub fn lookup(&self) -> Option<&'static str> {
+        self.rule
+            .lookup
+            .as_deref()
+            .filter(|_| self.is_in_own_domain() && self.form.as_ref().is_some_and(|form| form.is_exact))
+    }
+
+    /// Whether values that a unique constraint holds distinct have distinct canonical texts.
+    pub(super) fn keeps_values_apart(&self) -> bool {
+        let is_literal = matches!(self.reading.family, Family::Integer | Family::Text);
+        self.is_in_own_domain() && (self.is_strictly_typed || is_literal)
+    }
+}
+
+fn is_native(sides: &Both<ColumnSide>) -> bool {
+    let Both { source, target } = sides;
+    let mixes = sides.all(|side| side.rule.native == Some(Native::Any)) && source.rule.family == target.rule.family;
+    mixes || (source.rule.native.is_some() && source.class == target.class)
+}
+
+fn reference(spec: &Spec, column: &Column, rule: &TypeRule, reading: &Reading) -> Option<Reference> {
+    let family = column.file.as_ref().filter(|_| !spec.all_text).map_or(reading.family, |file| file.family());
+    let fits = family.domain() == reading.domain || (family.domain().is_calendar() && reading.domain.is_calendar());
+    (fits && reading.zone.is_none())
+        .then(|| Reference { sql: fill(rule.refer.as_deref().unwrap_or("{v}"), &[("v", &column.reference)]), family })
+}
+
+fn element_family(dialect: &Dialect, class: &str) -> Option<Family> {
+    let (element, _) = class.split_once('[').filter(|_| class.ends_with(']'))?;
+    let family = dialect.rule_for(element).ok()?.family;
+    (!matches!(family, Family::Text | Family::Json | Family::Boolean | Family::Integer)).then_some(family)
+}
+
+/// Against a typed column `""` can only mean NULL. Against another file, neither can be held to the difference.
+fn reads_empty_as_null(spec: &Spec, columns: Both<&Column>, domain: Domain) -> bool {
+    let is_always_quoted = columns.any(|column| column.file.as_ref().is_some_and(|file| file.is_always_quoted));
+    let has_no_empty_value = !matches!(domain, Domain::Text | Domain::Binary);
+    !spec.all_text && is_always_quoted && (has_no_empty_value || columns.all(|column| column.file.is_some()))
+}
+
+fn choose_forms(
+    dialects: Both<&Dialect>,
+    rules: Both<&TypeRule>,
+    readings: &Both<Reading>,
+    role: Role,
+) -> Result<Both<Option<Form>>> {
+    let forms = Both::try_from_fn(|side| form(dialects[side], rules[side], &readings[side]))?;
+    let unread = Both::from_fn(|side| Some(Form { sql: rules[side].read.clone(), is_exact: false }));
+    let domain = readings.source.domain;
+    // Two files mostly spell a value the same way, and comparing text is much cheaper than reading it.
+    let are_like_files = readings.source.spelling.is_some()
+        && readings.source == readings.target
+        && role == Role::Value
+        && domain != Domain::Text;
+    // A document that one side cannot normalize is likelier to match the other as typed than as normalized.
+    let is_stuck_as_typed =
+        |side: Side| !rules[side].forms.contains_key(&domain) && dialects[side].expressions.canonical.is_none();
+    let are_documents_as_typed = matches!(domain, Domain::Json | Domain::Xml | Domain::Interval)
+        && Side::BOTH.into_iter().any(is_stuck_as_typed)
+        && readings.source.agrees_with(&readings.target);
+    Ok(if are_like_files || are_documents_as_typed { unread } else { forms })
+}
+
+fn form(dialect: &Dialect, rule: &TypeRule, reading: &Reading) -> Result<Option<Form>> {
+    let moves_zone = reading.zone.is_some() && !matches!(reading.family, Family::Date | Family::Timestamp);
+    if let Some(sql) = rule.forms.get(&reading.domain).filter(|_| !moves_zone) {
+        return Ok(Some(Form { sql: sql.clone(), is_exact: !rule.loose }));
+    }
+    let is_text = reading.domain == Domain::Text;
+    if let Some(function) = dialect.expressions.canonical.as_ref().filter(|_| !is_text || reading.is_padded()) {
+        let reading = dialect.literal(&serde_json::to_string(reading).context("cannot describe a column")?);
+        return Ok(Some(Form { sql: fill(function, &[("reading", &reading), ("v", &rule.read)]), is_exact: true }));
+    }
+    Ok(reading.is_faithful_unread().then(|| Form { sql: rule.read.clone(), is_exact: is_text }))
+}

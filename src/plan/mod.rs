@@ -1,0 +1,178 @@
+//! A spec, two schemas and what their dialects can do, resolved into a typed plan. Nothing here connects.
+
+mod accepted;
+mod column;
+mod readings;
+
+use std::ops::Range;
+
+pub use accepted::Expectation;
+pub use column::ColumnPlan;
+
+use crate::error::{Error, Result};
+use crate::phrase::{listed, suggestion};
+use crate::schema::{KeyOrigin, Mapping, Schema, matches_pattern};
+use crate::side::{Both, Side};
+use crate::spec::{Spec, ToleranceSpec};
+use crate::sql::Dialect;
+
+/// One side, described.
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub dialect: &'static Dialect,
+    /// What follows FROM.
+    pub relation: String,
+    pub filters: Vec<String>,
+    pub schema: Schema,
+    /// What was assumed in reading it.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub inputs: Both<Input>,
+    /// The key's columns, and then the others.
+    pub columns: Vec<ColumnPlan>,
+    key_count: usize,
+    pub key_origin: KeyOrigin,
+    /// Whether a constraint proves the key unique and never NULL.
+    pub is_unique: Both<bool>,
+    /// Columns that one side alone has.
+    pub unpaired: Both<Vec<String>>,
+    pub excluded: Vec<String>,
+    pub expectations: Vec<Expectation>,
+    /// For each side, SQL that is 1 for a row which the other side may lack.
+    waivers: Both<Option<String>>,
+    pub warnings: Vec<String>,
+}
+
+impl Plan {
+    pub fn new(spec: &Spec, inputs: &Both<Input>, mapping: &Mapping) -> Result<Self> {
+        let mut warnings = [&inputs.source.notes, &inputs.target.notes, &mapping.warnings].map(Vec::as_slice).concat();
+        let mut assumptions = readings::Assumptions::default();
+        let pairs = mapping
+            .keys
+            .iter()
+            .map(|pair| (pair, column::Role::Key))
+            .chain(mapping.values.iter().map(|pair| (pair, column::Role::Value)));
+        let dialects = inputs.as_ref().map(|input| input.dialect);
+        let columns_of = |pair: &Both<usize>| Both::from_fn(|side| &inputs[side].schema.columns[pair[side]]);
+        let columns = pairs
+            .map(|(pair, role)| ColumnPlan::new(spec, dialects, columns_of(pair), role, &mut assumptions))
+            .collect::<Result<_>>()?;
+        warnings.extend(assumptions.warnings(spec));
+        let key_positions = |side: Side| mapping.keys.iter().map(|pair| pair[side]).collect::<Vec<_>>();
+        let mut plan = Self {
+            inputs: inputs.clone(),
+            columns,
+            key_count: mapping.keys.len(),
+            key_origin: mapping.key_origin,
+            is_unique: Both::from_fn(|side| inputs[side].schema.guarantees_unique(&key_positions(side))),
+            unpaired: Both::from_fn(|side| {
+                mapping.unpaired[side].iter().map(|&index| inputs[side].schema.columns[index].name.clone()).collect()
+            }),
+            excluded: mapping.excluded.clone(),
+            expectations: Vec::new(),
+            waivers: Both::default(),
+            warnings,
+        };
+        // Two spellings of one value are distinct to a constraint, but one key here.
+        plan.is_unique = Both::from_fn(|side| {
+            plan.is_unique[side] && plan.keys().iter().all(|column| column.sides[side].keeps_values_apart())
+        });
+        Ok(plan)
+    }
+
+    /// Tolerances come last, since whether they are allowed depends on the key that was settled on.
+    pub fn with_tolerances(mut self, tolerances: &[ToleranceSpec]) -> Result<Self> {
+        if !tolerances.is_empty() && self.key_count == 0 {
+            return Err(Error::new("a tolerance needs a key, to know which rows to hold against each other")
+                .hint("name one with --key"));
+        }
+        // One for a named column overrides one for all.
+        let (general, named): (Vec<_>, Vec<_>) = tolerances.iter().partition(|tolerance| tolerance.column.is_none());
+        for tolerance in general.into_iter().chain(named) {
+            for index in self.columns_for(tolerance).map_err(|error| error.within("--tolerance"))? {
+                self.columns[index].tolerance = Some(tolerance.tolerance.clone());
+            }
+        }
+        Ok(self)
+    }
+
+    fn columns_for(&mut self, tolerance: &ToleranceSpec) -> Result<Vec<usize>> {
+        let fits =
+            |index: &usize| *index >= self.key_count && tolerance.tolerance.applies_to(self.columns[*index].domain());
+        let Some(pattern) = &tolerance.column else {
+            let fitting: Vec<usize> = self.value_indexes().filter(fits).collect();
+            self.warnings
+                .extend(fitting.is_empty().then(|| format!("--tolerance {} fits no column", tolerance.written)));
+            return Ok(fitting);
+        };
+        let names = Both::from_fn(|side| {
+            self.columns.iter().map(|column| column.sides[side].name.as_str()).collect::<Vec<_>>()
+        });
+        let mut named = matches_pattern(pattern, &names.source)?;
+        if named.is_empty() {
+            named = matches_pattern(pattern, &names.target)?;
+        }
+        let fitting: Vec<usize> = named.iter().copied().filter(fits).collect();
+        let shown = listed(named.iter().map(|&index| names.source[index]));
+        match named.first() {
+            _ if !fitting.is_empty() => Ok(fitting),
+            None => Err(Error::new(format!("no compared column matches `{pattern}`")).hint(suggestion(
+                pattern,
+                &names.source,
+                "columns",
+            ))),
+            Some(&index) if index < self.key_count => {
+                Err(Error::new(format!("{shown} is part of the key, which must match exactly")))
+            }
+            Some(_) => Err(Error::new(format!("{} does not fit {shown}", tolerance.written))
+                .hint("numbers take an amount (0.01) or a percentage (0.1%), and times a duration (2s)")),
+        }
+    }
+
+    pub fn keys(&self) -> &[ColumnPlan] {
+        &self.columns[..self.key_count]
+    }
+
+    pub fn key_indexes(&self) -> Range<usize> {
+        0..self.key_count
+    }
+
+    pub fn value_indexes(&self) -> Range<usize> {
+        self.key_count..self.columns.len()
+    }
+
+    /// The columns that say which row is which: the key's, or all of them if there is none.
+    pub fn identity_indexes(&self) -> Range<usize> {
+        0..if self.key_count == 0 { self.columns.len() } else { self.key_count }
+    }
+
+    pub fn has_exact_keys(&self) -> bool {
+        self.keys().iter().all(ColumnPlan::is_exact)
+    }
+
+    /// Whether a join on the key takes linear time: by hashing, or through a unique index on each side.
+    pub fn can_join_on_key(&self) -> bool {
+        let capabilities = &self.inputs.source.dialect.capabilities;
+        let is_indexed = |side: Side| {
+            let schema = &self.inputs[side].schema;
+            let is_key = |name: &String| self.keys().iter().any(|column| column.sides[side].name == *name);
+            schema.keys.iter().any(|key| key.iter().all(is_key))
+        };
+        let is_alike = |column: &ColumnPlan| column.is_native || column.sides.source.class == column.sides.target.class;
+        let has_indexes = Side::BOTH.into_iter().all(is_indexed) && self.keys().iter().all(is_alike);
+        self.key_count > 0 && self.can_select_both_sides() && (capabilities.hash_join || has_indexes)
+    }
+
+    pub fn can_select_both_sides(&self) -> bool {
+        self.width(Side::Source) + self.width(Side::Target) + 2
+            <= self.inputs.source.dialect.capabilities.max_select_columns
+    }
+
+    /// A column that SQL cannot prove equal on one of the sides, so that every row would come back.
+    pub fn unprovable_column(&self) -> Option<&ColumnPlan> {
+        self.columns.iter().find(|column| column.sides.any(|side| side.form.is_none()))
+    }
+}

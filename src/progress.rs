@@ -1,0 +1,68 @@
+//! What a run has cost so far, and a line on the terminal that shows it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
+
+use crate::phrase::counted;
+
+#[derive(Debug, Default)]
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    pub fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, Ordering::Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Meter {
+    pub queries: Counter,
+    pub rows_fetched: Counter,
+    pub bytes_fetched: Counter,
+    /// Rows whose digest hashdiff asked an engine for.
+    pub rows_hashed: Counter,
+    pub rows_loaded: Counter,
+}
+
+#[derive(Clone)]
+pub struct Progress {
+    pub meter: Arc<Meter>,
+    line: ProgressBar,
+}
+
+impl Progress {
+    pub fn hidden() -> Self {
+        Self { meter: Arc::default(), line: ProgressBar::hidden() }
+    }
+
+    /// Draws on stderr, if that is a terminal.
+    pub fn visible() -> Self {
+        let meter = Arc::<Meter>::default();
+        let shown = Arc::clone(&meter);
+        let rows = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
+            // A progress line that cannot be drawn is no reason to stop.
+            let _ = write!(out, "{} read", counted(shown.rows_fetched.get() + shown.rows_loaded.get(), "row"));
+        };
+        let style = ProgressStyle::with_template("{spinner} {msg}  {rows:.dim}  {elapsed:.dim}")
+            .unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let line =
+            ProgressBar::new_spinner().with_style(style.with_key("rows", rows)).with_finish(ProgressFinish::AndClear);
+        line.enable_steady_tick(Duration::from_millis(120));
+        Self { meter, line }
+    }
+
+    pub fn phase(&self, doing: impl Into<String>) {
+        self.line.set_message(doing.into());
+    }
+
+    pub fn finish(&self) {
+        self.line.finish_and_clear();
+    }
+}

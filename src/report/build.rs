@@ -1,0 +1,284 @@
+//! From the outcome of a comparison to its report.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{
+    Cell, Cluster, ColumnCount, Compared, ComparedSide, Cost, Extent, Report, RowCounts, Run, Sample, SchemaChange,
+    SchemaChangeKind, Settling, Status, VERSION, Verdict,
+};
+use crate::explain::{self, RowDiff, Slot};
+use crate::phrase::{counted, shortened};
+use crate::plan::Plan;
+use crate::side::{Both, Side};
+use crate::spec::{Accepted, Algorithm, FileOptions, Origin, Relation, Spec};
+use crate::sql::{Literals, RuleWriter};
+
+/// A sample's cells are cut to this many characters. `--rows` has them whole.
+const MAX_SAMPLE_CHARACTERS: usize = 2_000;
+
+pub struct Outcome<'a> {
+    pub spec: &'a Spec,
+    pub plan: &'a Plan,
+    pub algorithm: Algorithm,
+    pub rows: RowCounts,
+    pub changed_by_column: &'a [u64],
+    pub repeated_keys: Both<u64>,
+    pub settling: Option<Settling>,
+    pub notes: &'a [String],
+    pub clusters: &'a [explain::Cluster],
+    pub consistency: String,
+}
+
+impl Report {
+    pub fn new(outcome: &Outcome) -> Self {
+        let Outcome { plan, rows, .. } = *outcome;
+        let names = |index: usize| plan.columns[index].sides.as_ref().map(|side| side.name.clone());
+        let count = |index: usize| ColumnCount {
+            source: names(index).source,
+            target: names(index).target,
+            changed: outcome.changed_by_column[index],
+        };
+        Self {
+            version: VERSION,
+            verdict: match () {
+                () if rows.differing() > 0 || plan.unpaired.any(|names| !names.is_empty()) => Verdict::Different,
+                () if outcome.settling.is_some_and(|settling| settling.changing > 0) => Verdict::Inconclusive,
+                () => Verdict::Same,
+            },
+            algorithm: outcome.algorithm,
+            key: plan.key_indexes().map(names).collect(),
+            key_origin: plan.key_origin,
+            rows,
+            settling: outcome.settling,
+            columns: plan.value_indexes().map(count).collect(),
+            schema: schema_changes(plan),
+            clusters: clusters(outcome),
+            warnings: warnings(outcome),
+            compared: compared(outcome.spec, plan),
+            run: Run {
+                tool: env!("CARGO_PKG_VERSION"),
+                started: String::new(),
+                consistency: outcome.consistency.clone(),
+            },
+            cost: Cost::default(),
+        }
+    }
+}
+
+fn schema_changes(plan: &Plan) -> Vec<SchemaChange> {
+    let removed = plan.unpaired.source.iter().map(|name| SchemaChange {
+        change: SchemaChangeKind::Removed,
+        source: Some(name.clone()),
+        target: None,
+        impact: "high",
+    });
+    let added = plan.unpaired.target.iter().map(|name| SchemaChange {
+        change: SchemaChangeKind::Added,
+        source: None,
+        target: Some(name.clone()),
+        impact: "medium",
+    });
+    let names = plan.columns.iter().map(|column| column.sides.as_ref().map(|side| side.name.clone()));
+    let renamed = names.filter(|names| names.source.to_lowercase() != names.target.to_lowercase());
+    let renamed = renamed.map(|names| SchemaChange {
+        change: SchemaChangeKind::Renamed,
+        source: Some(names.source),
+        target: Some(names.target),
+        impact: "low",
+    });
+    removed.chain(added).chain(renamed).collect()
+}
+
+fn warnings(outcome: &Outcome) -> Vec<String> {
+    let mut warnings = [&outcome.plan.warnings, outcome.notes].concat();
+    for side in
+        Side::BOTH.into_iter().filter(|&side| outcome.repeated_keys[side] > 0 && !outcome.plan.keys().is_empty())
+    {
+        let rows = counted(outcome.repeated_keys[side], "row");
+        warnings.push(format!(
+            "the {side} has duplicate keys ({rows} beyond the first of each); under one key, equal rows pair off first"
+        ));
+    }
+    if outcome.rows.source + outcome.rows.target == 0 && outcome.settling.is_none_or(|settling| settling.changing == 0)
+    {
+        warnings.push("both sides are empty, so nothing was compared; --min-rows 1 makes that an error".to_string());
+    }
+    if outcome.spec.recheck.is_some() {
+        warnings.push("only the keys in the --recheck file were compared".to_string());
+    }
+    warnings
+}
+
+fn clusters(outcome: &Outcome) -> Vec<Cluster> {
+    let mut ids = HashSet::new();
+    let mut clusters: Vec<Cluster> = outcome.clusters.iter().map(|found| cluster(outcome, found, &mut ids)).collect();
+    for (index, found) in outcome.clusters.iter().enumerate() {
+        let whole = outcome.clusters.iter().position(|other| Some(other.slot) == found.part_of);
+        clusters[index].part_of = whole.map(|whole| clusters[whole].id.clone());
+    }
+    clusters
+}
+
+fn cluster(outcome: &Outcome, found: &explain::Cluster, ids: &mut HashSet<String>) -> Cluster {
+    let (plan, is_redacted) = (outcome.plan, outcome.spec.no_values);
+    let literals = if is_redacted { Literals::Redacted } else { Literals::Shown };
+    let side = found.slot.lone_side().unwrap_or(Side::Source);
+    let writer = RuleWriter { plan, side, literals };
+    let condition =
+        writer.condition(&if is_redacted { found.condition.rounded_outward(plan) } else { found.condition.clone() });
+    let words = if is_redacted { &found.words.redacted } else { &found.words.full };
+    let rule = found.rule.as_ref().and_then(|(column, rule)| writer.rule(*column, rule));
+    let columns: Vec<String> = found.columns.iter().map(|&column| plan.columns[column].name().to_string()).collect();
+    // Made from what the cluster says, so that the same cause has the same id in every run.
+    let id = (0..)
+        .map(|copy| format!("{:08x}", xxh3_64(format!("{columns:?} {words} {copy}").as_bytes()) >> 32))
+        .find(|id| ids.insert(id.clone()));
+    Cluster {
+        id: id.unwrap_or_default(),
+        status: if found.slot == Slot::Rekeyed { Status::Rekeyed } else { Status::of(found.slot.lone_side()) },
+        columns,
+        labels: found.labels.clone(),
+        rows: found.rows,
+        estimated: found.is_estimate,
+        summary: condition.as_ref().map_or(words.clone(), |condition| format!("{words} where {condition}")),
+        check: found.check.filter(|_| rule.is_some()),
+        rule,
+        condition,
+        extent: found.extent.map(|(struck, of)| Extent { struck, of }),
+        confidence: found.confidence,
+        part_of: None,
+        samples: found.examples.iter().filter(|_| !is_redacted).map(|row| example(plan, found, row)).collect(),
+    }
+}
+
+fn example(plan: &Plan, cluster: &explain::Cluster, row: &RowDiff) -> Sample {
+    let mut sample = Sample::of(plan, row, |column| row.lone_side().is_some() || cluster.columns.contains(&column));
+    if cluster.slot == Slot::Rekeyed {
+        sample.status = Status::Rekeyed;
+    }
+    for cell in &mut sample.cells {
+        let column = plan.columns.iter().find(|column| column.name() == cell.column);
+        if let (Some(column), Some(source), Some(target)) = (column, &cell.source, &cell.target) {
+            cell.change = Some(explain::compare(
+                column.domain(),
+                &column.sides.source.reading.canonical(source),
+                &column.sides.target.reading.canonical(target),
+            ));
+        }
+        for text in [&mut cell.source, &mut cell.target]
+            .into_iter()
+            .flatten()
+            .filter(|text| text.chars().nth(MAX_SAMPLE_CHARACTERS).is_some())
+        {
+            (*text, cell.shortened) = (shortened(text, MAX_SAMPLE_CHARACTERS), true);
+        }
+    }
+    sample
+}
+
+impl Status {
+    fn of(lone_side: Option<Side>) -> Self {
+        lone_side.map_or(Status::Changed, |side| if side == Side::Source { Status::Removed } else { Status::Added })
+    }
+}
+
+pub(super) fn shown(plan: &Plan, row: &RowDiff, side: Side, column: usize) -> Option<String> {
+    row.cell(side, column).map(|text| plan.columns[column].sides[side].reading.display(text).into_owned())
+}
+
+impl Sample {
+    /// A changed row has its differing cells, and a removed or added row all of them.
+    pub(super) fn of(plan: &Plan, row: &RowDiff, is_wanted: impl Fn(usize) -> bool) -> Self {
+        let key_side = row.lone_side().unwrap_or(Side::Source);
+        let key = plan
+            .key_indexes()
+            .map(|column| (plan.columns[column].name().to_string(), shown(plan, row, key_side, column).into()))
+            .collect();
+        let cell = |column: usize| Cell {
+            column: plan.columns[column].name().to_string(),
+            source: shown(plan, row, Side::Source, column),
+            target: shown(plan, row, Side::Target, column),
+            labels: Vec::new(),
+            cluster: None,
+            change: None,
+            shortened: false,
+        };
+        Self {
+            status: Status::of(row.lone_side()),
+            key,
+            cells: listed_columns(plan, row).into_iter().filter(|&column| is_wanted(column)).map(cell).collect(),
+        }
+    }
+}
+
+pub(super) fn listed_columns(plan: &Plan, row: &RowDiff) -> Vec<usize> {
+    if row.lone_side().is_some() { plan.value_indexes().collect() } else { row.changed.clone() }
+}
+
+/// Text with whatever is quoted in it left out: the strings of users' SQL, and the values in an engine's message.
+pub fn without_literals(text: &str) -> String {
+    static QUOTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?s)['"].*['"]"#).expect("valid pattern"));
+    QUOTED.replace(text, "?").into_owned()
+}
+
+/// Users' SQL without its strings and numbers.
+fn redacted_sql(sql: &str) -> String {
+    static LITERAL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?s)'(?:[^'\\]|\\.|'')*(?:'|$)|(?-u:\b)[0-9][0-9.]*").expect("valid pattern"));
+    LITERAL.replace_all(sql, "?").into_owned()
+}
+
+fn compared(spec: &Spec, plan: &Plan) -> Compared {
+    let sql = |sql: &String| if spec.no_values { redacted_sql(sql) } else { sql.clone() };
+    let Both { source, target } = Both::from_fn(|side| {
+        let own = &spec.sides[side];
+        let mut compared = ComparedSide {
+            name: own.origin.name().to_string(),
+            engine: own.origin.connection().map(|_| plan.inputs[side].dialect.name),
+            connection: own.origin.connection().map(ToString::to_string),
+            filters: own.filters.iter().map(sql).collect(),
+            expressions: own
+                .expressions
+                .iter()
+                .map(|(column, expression)| (column.clone(), sql(expression).into()))
+                .collect(),
+            ..ComparedSide::default()
+        };
+        match &own.origin {
+            Origin::File { path, options } => {
+                (compared.file, compared.file_options) =
+                    (Some(path.clone()), Some(options.clone()).filter(|options| *options != FileOptions::default()))
+            }
+            Origin::Database { relation: Relation::Table(table), .. } => compared.table = Some(table.clone()),
+            Origin::Database { relation: Relation::Query(query), .. } => compared.query = Some(sql(query)),
+        }
+        compared
+    });
+    let written = |tolerance: &crate::value::Tolerance| {
+        spec.tolerances.iter().find(|entry| entry.tolerance == *tolerance).map(|entry| entry.written.clone())
+    };
+    let rule = |entry: &Accepted| Accepted {
+        rule: entry.rule.as_ref().map(sql),
+        condition: entry.condition.as_ref().map(sql),
+        // A saved reason repeats the cluster's summary, values and all.
+        reason: entry.reason.clone().filter(|_| !spec.no_values),
+        ..entry.clone()
+    };
+    Compared {
+        source,
+        target,
+        excluded: plan.excluded.clone(),
+        tolerances: plan
+            .columns
+            .iter()
+            .filter_map(|column| Some((column.name().to_string(), written(column.tolerance.as_ref()?)?.into())))
+            .collect(),
+        all_text: spec.all_text,
+        assume_timezone: spec.assume_timezone.clone(),
+        rules: spec.accepted.iter().map(rule).collect(),
+    }
+}

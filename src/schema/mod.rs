@@ -1,0 +1,62 @@
+//! Columns and keys, and how two sets of them correspond.
+
+mod mapping;
+mod names;
+
+pub use mapping::{KeyOrigin, Mapping};
+pub use names::{find_name, matches_pattern};
+
+use crate::value::{Family, Spelling, Tally};
+
+#[derive(Clone, Debug, Default)]
+pub struct Schema {
+    pub columns: Vec<Column>,
+    /// Sets of columns that are declared unique, the primary key first.
+    pub keys: Vec<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Column {
+    pub name: String,
+    /// The type as its owner wrote it.
+    pub declared: String,
+    /// The type as the dialect's rules know it: a domain's base type, with the collation where that matters.
+    pub class: String,
+    pub is_required: bool,
+    /// The SQL that selects it.
+    pub expression: String,
+    /// How a user's SQL refers to it. For a file's column that is a typed view of the text.
+    pub reference: String,
+    /// Set for the untyped cells of a text file or workbook.
+    pub file: Option<FileColumn>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct FileColumn {
+    pub tally: Tally,
+    pub spelling: Spelling,
+    pub delimiter: Option<u8>,
+    /// The file quotes every cell, so it has no way to tell NULL from empty text.
+    pub is_always_quoted: bool,
+    /// The number format in which a workbook displays the column.
+    pub display_format: Option<String>,
+}
+
+impl FileColumn {
+    pub fn family(&self) -> Family {
+        self.tally.family()
+    }
+}
+
+impl Schema {
+    pub fn names(&self) -> Vec<&str> {
+        self.columns.iter().map(|column| column.name.as_str()).collect()
+    }
+
+    /// Whether a declared key makes these columns unique and never NULL.
+    pub fn guarantees_unique(&self, columns: &[usize]) -> bool {
+        let is_among = |name: &String| columns.iter().any(|&index| self.columns[index].name == *name);
+        columns.iter().all(|&index| self.columns[index].is_required)
+            && self.keys.iter().any(|key| key.iter().all(is_among))
+    }
+}

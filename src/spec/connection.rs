@@ -1,0 +1,125 @@
+//! Connection URLs, and keeping their passwords out of everything that is shown.
+
+use std::fmt::{self, Debug, Display};
+use std::sync::LazyLock;
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use regex::Regex;
+
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Driver {
+    Postgres,
+    Mysql,
+    Sqlite,
+    Duckdb,
+}
+
+const SCHEMES: [(&str, Driver); 6] = [
+    ("postgres", Driver::Postgres),
+    ("postgresql", Driver::Postgres),
+    ("mysql", Driver::Mysql),
+    ("mariadb", Driver::Mysql),
+    ("sqlite", Driver::Sqlite),
+    ("duckdb", Driver::Duckdb),
+];
+
+/// `Display` and `Debug` leave the password out.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Connection {
+    pub driver: Driver,
+    url: String,
+}
+
+static QUERY_START: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"/[^/@?]*(\?)[A-Za-z_\[\]-]+=").expect("valid pattern"));
+
+impl Connection {
+    pub fn is_url(text: &str) -> bool {
+        text.split_once("://").is_some_and(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+'))
+    }
+
+    pub fn parse(url: &str) -> Result<Self> {
+        let known = || SCHEMES.map(|(scheme, _)| format!("{scheme}://")).join(", ");
+        let Some((scheme, rest)) = url.split_once("://").filter(|_| Self::is_url(url)) else {
+            return Err(
+                Error::new("a connection's url has no scheme").hint(format!("begin it with one of {}", known()))
+            );
+        };
+        let Some(&(_, driver)) = SCHEMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(scheme)) else {
+            return Err(
+                Error::new(format!("there is no driver for `{scheme}://`")).hint(format!("use one of {}", known()))
+            );
+        };
+        let rest =
+            if matches!(driver, Driver::Sqlite | Driver::Duckdb) { rest.to_string() } else { encode_credentials(rest) };
+        Ok(Self { driver, url: format!("{}://{rest}", scheme.to_ascii_lowercase()) })
+    }
+
+    /// The URL with its password, for a driver alone.
+    pub fn secret_url(&self) -> &str {
+        &self.url
+    }
+
+    /// The database file, for the engines that have one.
+    pub fn path(&self) -> Option<&str> {
+        matches!(self.driver, Driver::Sqlite | Driver::Duckdb)
+            .then(|| self.url.split_once("://"))?
+            .map(|(_, path)| path)
+    }
+}
+
+/// People paste passwords as they are, so `@`, `/`, `#` and a stray `%` are taken literally.
+fn encode_credentials(rest: &str) -> String {
+    let end = QUERY_START.captures(rest).and_then(|found| found.get(1)).map_or(rest.len(), |mark| mark.start());
+    let Some(at) = rest[..end].rfind('@') else { return rest.to_string() };
+    let encode = |part: &str| {
+        let bytes: Vec<u8> = percent_decode_str(part).collect();
+        percent_encode(&bytes, NON_ALPHANUMERIC).to_string().replace("%5F", "_").replace("%2D", "-").replace("%2E", ".")
+    };
+    let credentials: Vec<String> = rest[..at].splitn(2, ':').map(encode).collect();
+    format!("{}{}", credentials.join(":"), &rest[at..])
+}
+
+/// Masks the password of any URL in `text`, whether or not the URL is well formed.
+pub fn without_secrets(text: &str) -> String {
+    static IN_USER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(:/{1,2}[^:/\s]*):\S*@").expect("valid pattern"));
+    static IN_QUERY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)([?&][a-z_-]*(?:password|pwd|token|secret))=[^&\s]*").expect("valid pattern")
+    });
+    IN_USER.replace_all(&IN_QUERY.replace_all(text, "$1=***"), "$1:***@").into_owned()
+}
+
+impl Display for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&without_secrets(&self.url))
+    }
+}
+
+impl Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pasted_and_encoded_passwords_agree() {
+        let pasted = Connection::parse("postgres://me:p@s%s/w#d?@db:5432/shop?application_name=a@b").unwrap();
+        let encoded =
+            Connection::parse("postgres://me:p%40s%25s%2Fw%23d%3F@db:5432/shop?application_name=a@b").unwrap();
+        assert_eq!(pasted.secret_url(), encoded.secret_url());
+    }
+
+    #[test]
+    fn passwords_are_never_shown() {
+        for url in ["mysql://me:hunter 2@x@db/shop", "postgres://db/shop?user=me&password=hunter2"] {
+            let connection = Connection::parse(url).unwrap();
+            assert!(!format!("{connection} {connection:?}").contains("hunter"), "{connection}");
+        }
+    }
+}

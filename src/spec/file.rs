@@ -1,0 +1,181 @@
+//! `whydiff.toml`: named connections, defaults and comparisons.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Connection, Settings};
+use crate::error::{Context, Error, Result};
+use crate::phrase::suggestion;
+
+pub const DEFAULT_PATH: &str = "whydiff.toml";
+const VERSION: u32 = 1;
+
+/// A whydiff spec file.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SpecFile {
+    /// The version of this format: 1.
+    #[serde(rename = "version")]
+    _version: Option<u32>,
+    #[serde(default)]
+    connections: BTreeMap<String, ConnectionSettings>,
+    /// Settings for every comparison.
+    #[serde(default)]
+    defaults: Settings,
+    #[serde(default)]
+    diffs: BTreeMap<String, Settings>,
+    /// Relative paths in the file start from its own folder.
+    #[serde(skip)]
+    folder: PathBuf,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConnectionSettings {
+    pub url: String,
+    /// A SQL filter for every table read through this connection.
+    #[serde(rename = "where")]
+    pub filter: Option<String>,
+    /// Names or globs of columns to leave out of every table.
+    #[serde(default)]
+    pub exclude: Vec<String>,
+    /// The most statements that may run at once on this connection.
+    pub threads: Option<u32>,
+}
+
+impl SpecFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let file: Self = super::versioned::read(path, VERSION, "name the spec file with --config")?;
+        if let Some((name, _)) = file.connections.iter().find(|(_, connection)| connection.threads == Some(0)) {
+            return Err(Error::new(format!("{}: connection `{name}`: threads must be at least 1", path.display())));
+        }
+        Ok(Self { folder: path.parent().unwrap_or(Path::new("")).to_path_buf(), ..file })
+    }
+
+    pub fn json_schema() -> String {
+        format!("{:#}", schemars::schema_for!(SpecFile).as_value())
+    }
+
+    pub fn has_connection(&self, name: &str) -> bool {
+        self.connections.contains_key(name)
+    }
+
+    pub fn diff_names(&self) -> Vec<String> {
+        self.diffs.keys().cloned().collect()
+    }
+
+    /// Resolves a connection's name or URL. Variables are expanded only now, so unused ones need not be set.
+    pub fn connection(&self, name_or_url: &str) -> Result<(Connection, ConnectionSettings)> {
+        if Connection::is_url(name_or_url) {
+            return Ok((Connection::parse(name_or_url)?, ConnectionSettings::default()));
+        }
+        let Some(settings) = self.connections.get(name_or_url) else {
+            let names: Vec<&String> = self.connections.keys().collect();
+            let hint = match names.as_slice() {
+                [] => format!(
+                    "give a URL such as postgres://user@host/database, or add [connections.NAME] to {DEFAULT_PATH}"
+                ),
+                names => suggestion(name_or_url, names, "connections"),
+            };
+            return Err(Error::new(format!("there is no connection named `{name_or_url}`")).hint(hint));
+        };
+        let resolve = || {
+            let filter = settings.filter.as_deref().map(expand).transpose()?;
+            Ok((
+                Connection::parse(&self.anchor_url(&expand(&settings.url)?))?,
+                ConnectionSettings { filter, ..settings.clone() },
+            ))
+        };
+        resolve().map_err(|error: Error| error.within(format!("connection `{name_or_url}`")))
+    }
+
+    pub fn defaults(&self) -> Result<Settings> {
+        self.resolve(&self.defaults)
+    }
+
+    pub fn require_diff(&self, name: &str) -> Result<&Settings> {
+        self.diffs.get(name).ok_or_else(|| {
+            Error::new(format!("there is no comparison named `{name}`")).hint(suggestion(
+                name,
+                &self.diff_names(),
+                "comparisons",
+            ))
+        })
+    }
+
+    /// A comparison's own settings over the defaults.
+    pub fn diff(&self, name: &str) -> Result<Settings> {
+        Ok(self.resolve(self.require_diff(name)?)?.overriding(self.defaults()?))
+    }
+
+    fn resolve(&self, settings: &Settings) -> Result<Settings> {
+        let mut tree = serde_json::to_value(settings).context("bad settings")?;
+        expand_tree(&mut tree)?;
+        let mut settings: Settings = serde_json::from_value(tree).context("bad settings")?;
+        for side in [&mut settings.source, &mut settings.target].into_iter().flatten() {
+            side.file = side.file.take().map(|path| self.anchor(&path));
+            side.connection = side.connection.take().map(|url| self.anchor_url(&url));
+            if let Some(path) = side.query.as_ref().and_then(|query| query.strip_prefix('@')) {
+                side.query = Some(format!("@{}", self.anchor(path)));
+            }
+        }
+        for path in [&mut settings.rows, &mut settings.recheck, &mut settings.accept, &mut settings.save_rules]
+            .into_iter()
+            .flatten()
+        {
+            *path = self.folder.join(&path);
+        }
+        Ok(settings)
+    }
+
+    fn anchor(&self, path: &str) -> String {
+        if path == "-" { path.to_string() } else { self.folder.join(path).to_string_lossy().into_owned() }
+    }
+
+    fn anchor_url(&self, url: &str) -> String {
+        let path = Connection::parse(url).ok().and_then(|connection| connection.path().map(str::to_string));
+        path.map_or(url.to_string(), |path| format!("{}{}", &url[..url.len() - path.len()], self.anchor(&path)))
+    }
+}
+
+fn expand_tree(tree: &mut serde_json::Value) -> Result<()> {
+    match tree {
+        serde_json::Value::String(text) => *text = expand(text)?,
+        serde_json::Value::Array(items) => items.iter_mut().try_for_each(expand_tree)?,
+        serde_json::Value::Object(members) => members.values_mut().try_for_each(expand_tree)?,
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Replaces `${VAR}`; `$${` is a literal `${`. A variable among a URL's credentials is percent-encoded.
+fn expand(text: &str) -> Result<String> {
+    static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\$\{|\$\{(\w+)\}").expect("valid pattern"));
+    let (mut expanded, mut done) = (String::new(), 0);
+    for found in VARIABLE.captures_iter(text) {
+        let whole = found.get_match();
+        expanded.push_str(&text[done..whole.start()]);
+        done = whole.end();
+        let Some(name) = found.get(1).map(|name| name.as_str()) else {
+            expanded.push_str("${");
+            continue;
+        };
+        let value = std::env::var(name).map_err(|_| {
+            Error::new(format!("the environment variable {name} is not set"))
+                .hint("export it, or write $${ for a literal ${")
+        })?;
+        let is_credential = Connection::is_url(&text[..whole.start()]) && text[done..].contains('@');
+        expanded.push_str(&if is_credential {
+            utf8_percent_encode(&value, NON_ALPHANUMERIC).to_string()
+        } else {
+            value
+        });
+    }
+    Ok(expanded + &text[done..])
+}

@@ -1,0 +1,188 @@
+//! One comparison's settings as they were written, in layers that override each other.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::{Algorithm, FailOn};
+use crate::value::{DateOrder, DecimalMark};
+
+/// Declares a struct of optional settings, and `over`, which fills the gaps in one layer from the next.
+macro_rules! layered {
+    ($(#[$meta:meta])* pub struct $name:ident { $($(#[$field_meta:meta])* pub $field:ident: Option<$type:ty>,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            $($(#[$field_meta])* #[serde(default, skip_serializing_if = "Option::is_none")] pub $field: Option<$type>,)*
+        }
+
+        impl $name {
+            pub fn over(self, lower: Self) -> Self {
+                Self { $($field: self.$field.or(lower.$field),)* }
+            }
+        }
+    };
+}
+
+layered! {
+    /// A comparison. Each key is the long name of a flag, with `_` for `-`.
+    pub struct Settings {
+        pub source: Option<SideSettings>,
+        pub target: Option<SideSettings>,
+        /// Key columns, each `COL` or `COL=TARGET_COL`.
+        #[serde(deserialize_with = "one_or_many")]
+        pub key: Option<Vec<String>>,
+        /// Compare whole rows as multisets.
+        pub no_key: Option<bool>,
+        /// Names or globs of the columns to compare.
+        #[serde(deserialize_with = "one_or_many")]
+        pub columns: Option<Vec<String>>,
+        /// Names or globs of the columns to leave out.
+        #[serde(deserialize_with = "one_or_many")]
+        pub exclude: Option<Vec<String>>,
+        /// The target's name for each renamed column of the source.
+        pub map: Option<BTreeMap<String, String>>,
+        /// A SQL filter for both sides.
+        #[serde(rename = "where")]
+        pub filter: Option<String>,
+        pub source_where: Option<String>,
+        pub target_where: Option<String>,
+        /// SQL to compare in place of each named column of the source.
+        pub source_expr: Option<BTreeMap<String, String>>,
+        pub target_expr: Option<BTreeMap<String, String>>,
+        pub tolerance: Option<Tolerances>,
+        /// Compare files' cells exactly as typed.
+        pub all_text: Option<bool>,
+        /// The zone of zoneless timestamps that are compared with zoned ones.
+        pub assume_timezone: Option<String>,
+        /// How to read the source, if it is a file.
+        pub source_file: Option<FileOptions>,
+        /// How to read the target, if it is a file.
+        pub target_file: Option<FileOptions>,
+        pub source_sheet: Option<String>,
+        pub target_sheet: Option<String>,
+        pub algorithm: Option<Algorithm>,
+        pub bisection_factor: Option<u64>,
+        pub bisection_threshold: Option<u64>,
+        /// Read the differing keys again after this long.
+        pub settle: Option<Scalar>,
+        /// Compare only the keys in this `.jsonl` file of rows.
+        pub recheck: Option<PathBuf>,
+        /// Write every differing row to this `.jsonl`, `.csv` or `.parquet` file.
+        pub rows: Option<PathBuf>,
+        /// A file of rules for differences that are expected.
+        pub accept: Option<PathBuf>,
+        /// Write the rules of the causes that are found to this file.
+        pub save_rules: Option<PathBuf>,
+        /// Keep keys and cell values out of every output.
+        pub no_values: Option<bool>,
+        /// Exit 0 up to this many differing rows, or this percentage.
+        pub fail_above: Option<Scalar>,
+        pub fail_on: Option<Vec<FailOn>>,
+        pub min_rows: Option<u64>,
+        pub threads: Option<u32>,
+        pub memory_limit: Option<Scalar>,
+        pub timeout: Option<Scalar>,
+    }
+}
+
+layered! {
+    /// What cannot always be told from a file's contents.
+    pub struct FileOptions {
+        pub format: Option<FileFormat>,
+        /// One character, or `tab`.
+        pub delimiter: Option<String>,
+        /// One character, or `none`.
+        pub quote: Option<String>,
+        pub encoding: Option<String>,
+        /// The line that names the columns, from 1; 0 if there is none.
+        pub header_line: Option<u64>,
+        pub decimal_mark: Option<DecimalMark>,
+        pub date_order: Option<DateOrder>,
+        /// Unquoted text that means NULL, besides an empty cell.
+        pub null: Option<String>,
+        pub sheet: Option<String>,
+    }
+}
+
+/// A `file`, or a `connection` with a `table` or a `query`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SideSettings {
+    /// A name under `[connections]`, or a URL.
+    pub connection: Option<String>,
+    pub table: Option<String>,
+    /// A SELECT statement, or `@file.sql`.
+    pub query: Option<String>,
+    /// A path or a glob.
+    pub file: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FileFormat {
+    Csv,
+    Parquet,
+    Json,
+    Xlsx,
+}
+
+/// One tolerance for every column that it fits, or one for each name or glob.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a tolerance such as \"0.01\", or a table of them by column")]
+pub enum Tolerances {
+    All(Scalar),
+    Several(Vec<String>),
+    ByColumn(BTreeMap<String, Scalar>),
+}
+
+/// An amount, which TOML lets people write with or without quotes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a number or a string")]
+pub enum Scalar {
+    Text(String),
+    Integer(i64),
+    Float(f64),
+}
+
+impl Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Scalar::Text(text) => text.fmt(f),
+            Scalar::Integer(integer) => integer.fmt(f),
+            Scalar::Float(float) => float.fmt(f),
+        }
+    }
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "a name or a list of names")]
+    enum Names {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(Some(match Names::deserialize(deserializer)? {
+        Names::One(name) => vec![name],
+        Names::Many(names) => names,
+    }))
+}
+
+impl Settings {
+    /// Like `over`, but settings that belong together move together, and file options merge one by one.
+    pub fn overriding(mut self, mut lower: Self) -> Self {
+        if self.key.is_some() || self.no_key == Some(true) {
+            (lower.key, lower.no_key) = (None, None);
+        }
+        for (upper, lower) in
+            [(&mut self.source_file, &mut lower.source_file), (&mut self.target_file, &mut lower.target_file)]
+        {
+            *upper = upper.take().map(|upper| upper.over(lower.take().unwrap_or_default()));
+        }
+        self.over(lower)
+    }
+}

@@ -1,0 +1,169 @@
+//! From settings to a spec. Everything that can be refused without a connection is refused here.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Algorithm, FailOn, FileOptions, KeyChoice, Origin, Relation, Resources, Scalar, Settings, SideSettings, SideSpec,
+    Spec, SpecFile, Threshold, ToleranceSpec, Tolerances, units,
+};
+use crate::error::{Context, Error, Result};
+use crate::side::{Both, Side};
+
+const MIN_MEMORY_BYTES: u64 = 64_000_000;
+
+impl Settings {
+    pub fn into_spec(self, file: &SpecFile) -> Result<Spec> {
+        let spec = Spec {
+            sides: Both::try_from_fn(|side| self.side(side, file).map_err(|error| error.within(side)))?,
+            key: self.key_choice()?,
+            tolerances: self.tolerance.as_ref().map_or(Ok(Vec::new()), tolerances)?,
+            resources: self.resources()?,
+            settle: parsed("--settle", &self.settle, units::duration)?,
+            fail_above: parsed("--fail-above", &self.fail_above, Threshold::parse)?,
+            columns: self.columns.unwrap_or_default(),
+            exclude: self.exclude.unwrap_or_default(),
+            map: self.map.into_iter().flatten().map(|(source, target)| Both::new(source, target)).collect(),
+            all_text: self.all_text.unwrap_or(false),
+            assume_timezone: self.assume_timezone,
+            algorithm: self.algorithm.unwrap_or_default(),
+            bisection_factor: self.bisection_factor,
+            bisection_threshold: self.bisection_threshold,
+            recheck: self.recheck,
+            rows: self.rows,
+            accepted: self.accept.as_deref().map_or(Ok(Vec::new()), super::accept::read)?,
+            save_rules: self.save_rules,
+            no_values: self.no_values.unwrap_or(false),
+            fail_on: self.fail_on.unwrap_or(vec![FailOn::Rows, FailOn::Schema]),
+            min_rows: self.min_rows.unwrap_or(0),
+        };
+        spec.check()?;
+        Ok(spec)
+    }
+
+    fn side(&self, side: Side, file: &SpecFile) -> Result<SideSpec> {
+        let (settings, own_filter, expressions, options, sheet) = match side {
+            Side::Source => {
+                (&self.source, &self.source_where, &self.source_expr, &self.source_file, &self.source_sheet)
+            }
+            Side::Target => {
+                (&self.target, &self.target_where, &self.target_expr, &self.target_file, &self.target_sheet)
+            }
+        };
+        let mut filters: Vec<String> = self.filter.iter().chain(own_filter).cloned().collect();
+        let mut exclude = Vec::new();
+        let origin = match settings.clone().unwrap_or_default() {
+            SideSettings { file: Some(path), connection: None, table: None, query: None } => {
+                let options = FileOptions { sheet: sheet.clone(), ..FileOptions::default() }
+                    .over(options.clone().unwrap_or_default());
+                Origin::File { path, options }
+            }
+            SideSettings { file: None, connection: Some(name), table, query } if table.is_some() != query.is_some() => {
+                let (connection, own) = file.connection(&name)?;
+                filters.extend(own.filter);
+                exclude = own.exclude;
+                let relation =
+                    table.map_or_else(|| read_query(query.unwrap_or_default()), |table| Ok(Relation::Table(table)))?;
+                Origin::Database { connection, relation }
+            }
+            _ => {
+                return Err(Error::new("it must be a file, or a connection with either a table or a query").hint(
+                    format!(r#"write {side} = {{ file = "..." }} or {side} = {{ connection = "...", table = "..." }}"#),
+                ));
+            }
+        };
+        Ok(SideSpec { origin, filters, expressions: expressions.clone().into_iter().flatten().collect(), exclude })
+    }
+
+    fn key_choice(&self) -> Result<KeyChoice> {
+        let split = |column: &String| match column.split_once('=') {
+            Some((source, target)) => (source.to_string(), Some(target.to_string())),
+            None => (column.clone(), None),
+        };
+        match (self.key.as_deref().unwrap_or_default(), self.no_key.unwrap_or(false)) {
+            ([], true) => Ok(KeyChoice::None),
+            ([], false) => Ok(KeyChoice::Find),
+            (_, true) => Err(Error::new("--key and --no-key contradict each other").hint("drop one of them")),
+            (columns, false) => Ok(KeyChoice::Given(columns.iter().map(split).collect())),
+        }
+    }
+
+    fn resources(&self) -> Result<Resources> {
+        let memory_bytes =
+            parsed("--memory-limit", &self.memory_limit, units::bytes)?.unwrap_or(Resources::default().memory_bytes);
+        if memory_bytes < MIN_MEMORY_BYTES {
+            return Err(Error::new("--memory-limit must be at least 64MB"));
+        }
+        if self.threads == Some(0) {
+            return Err(Error::new("--threads must be at least 1"));
+        }
+        Ok(Resources {
+            threads: self.threads,
+            memory_bytes,
+            timeout: parsed("--timeout", &self.timeout, units::duration)?,
+        })
+    }
+}
+
+impl Spec {
+    fn check(&self) -> Result<()> {
+        let is_stdin = |side: &SideSpec| matches!(&side.origin, Origin::File { path, .. } if path == "-");
+        let is_bisected = self.bisection_factor.or(self.bisection_threshold).is_some();
+        let problem = match () {
+            () if self.sides.all(is_stdin) => "only one side can be read from stdin",
+            () if self.bisection_factor.is_some_and(|factor| factor < 2) => "--bisection-factor must be at least 2",
+            () if self.bisection_threshold == Some(0) => "--bisection-threshold must be at least 1",
+            () if is_bisected && !matches!(self.algorithm, Algorithm::Auto | Algorithm::Hashdiff) => {
+                "the bisection options belong to --algorithm hashdiff"
+            }
+            () if self.no_values && self.rows.is_some() => "--rows writes keys and values, which --no-values forbids",
+            () if self.no_values && self.save_rules.is_some() => {
+                "--save-rules writes values, which --no-values forbids"
+            }
+            () => "",
+        };
+        if !problem.is_empty() {
+            return Err(Error::new(problem));
+        }
+        match &self.assume_timezone {
+            Some(zone) if jiff::tz::TimeZone::get(zone).is_err() => {
+                Err(Error::new(format!("--assume-timezone: there is no zone named `{zone}`"))
+                    .hint("use an IANA name such as Europe/Berlin"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether one connection can read both sides. Files count as tables of the embedded database.
+    pub fn is_one_database(&self) -> bool {
+        self.sides.source.origin.connection() == self.sides.target.origin.connection()
+    }
+}
+
+fn parsed<T>(option: &str, amount: &Option<Scalar>, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {
+    amount.as_ref().map(|amount| parse(&amount.to_string()).map_err(|error| error.within(option))).transpose()
+}
+
+fn read_query(query: String) -> Result<Relation> {
+    let Some(path) = query.strip_prefix('@') else { return Ok(Relation::Query(query)) };
+    let text = std::fs::read_to_string(path).context(format!("cannot read the query in {path}"))?;
+    Ok(Relation::Query(text.trim_start_matches('\u{feff}').to_string()))
+}
+
+fn tolerances(written: &Tolerances) -> Result<Vec<ToleranceSpec>> {
+    let split = |text: &String| match text.rsplit_once('=') {
+        Some((column, amount)) => (Some(column.to_string()), amount.to_string()),
+        None => (None, text.clone()),
+    };
+    let by_column = |amounts: &BTreeMap<String, Scalar>| {
+        amounts.iter().map(|(column, amount)| (Some(column.clone()), amount.to_string())).collect()
+    };
+    let pairs: Vec<(Option<String>, String)> = match written {
+        Tolerances::All(amount) => vec![split(&amount.to_string())],
+        Tolerances::Several(entries) => entries.iter().map(split).collect(),
+        Tolerances::ByColumn(amounts) => by_column(amounts),
+    };
+    pairs
+        .into_iter()
+        .map(|(column, written)| Ok(ToleranceSpec { column, tolerance: written.parse()?, written }))
+        .collect()
+}

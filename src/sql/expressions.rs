@@ -1,0 +1,94 @@
+//! A plan's columns as SQL: read, compared, and made into one text.
+
+use std::ops::Range;
+
+use super::quote::apply;
+use super::{Dialect, Statements};
+use crate::plan::{ColumnPlan, Expectation};
+use crate::side::Side;
+
+/// Keeps calls within every engine's limit on arguments, and conditions within its limit on depth.
+const GROUP_SIZE: usize = 48;
+
+impl Statements<'_> {
+    pub(super) fn dialect(&self, side: Side) -> &'static Dialect {
+        self.plan.inputs[side].dialect
+    }
+
+    pub(super) fn reads(&self, side: Side, rows: &str) -> Vec<String> {
+        self.plan.fetched(side).enumerate().map(|(index, column)| apply(column.read, &cell(rows, index))).collect()
+    }
+
+    pub(super) fn canonical(&self, side: Side, rows: &str, index: usize) -> String {
+        canonical(&self.plan.columns[index], side, &cell(rows, index))
+    }
+
+    /// An expression on which `=` and GROUP BY are safe.
+    pub(super) fn comparable(&self, column: &ColumnPlan, side: Side, cell: &str) -> String {
+        if column.is_native {
+            cell.to_string()
+        } else {
+            apply(&self.dialect(side).expressions.as_bytes, &canonical(column, side, cell))
+        }
+    }
+
+    /// The hash of some columns, in hex. Wide rows are hashed in groups.
+    pub(super) fn fingerprint(&self, side: Side, rows: &str, indexes: Range<usize>) -> String {
+        let dialect = self.dialect(side);
+        let mut fields: Vec<String> = indexes.map(|index| self.field(side, rows, index)).collect();
+        loop {
+            fields = fields.chunks(GROUP_SIZE).map(|group| dialect.hash(self.hash, &dialect.joined(group))).collect();
+            if fields.len() <= 1 {
+                return fields.concat();
+            }
+        }
+    }
+
+    /// Where an accepted rule is pushed down, the source's field holds what the target is expected to have.
+    pub(super) fn field(&self, side: Side, rows: &str, index: usize) -> String {
+        let own = self.plain_field(side, index, &self.plan.columns[index], &cell(rows, index));
+        let pushed =
+            self.plan.expectations.iter().filter(|rule| rule.column == index && rule.is_pushed && side == Side::Source);
+        let branch = |rule: &Expectation| {
+            format!(
+                "when {} = 1 then {} ",
+                cell(rows, rule.flag_index()),
+                self.plain_field(side, index, &rule.pair, &cell(rows, rule.value_index))
+            )
+        };
+        let branches: String = pushed.map(branch).collect();
+        if branches.is_empty() { own } else { format!("case {branches}else {own} end") }
+    }
+
+    /// A cell within a row's text. No value can be taken for NULL's `~`, or run into the next field.
+    pub(super) fn plain_field(&self, side: Side, index: usize, column: &ColumnPlan, cell: &str) -> String {
+        let mut text = canonical(column, side, cell);
+        if self.plan.columns[index].needs_length {
+            text = apply(&self.dialect(side).expressions.with_length, &text);
+        }
+        if column.sides[side].is_required { text } else { format!("case when {cell} is null then '~' else {text} end") }
+    }
+}
+
+/// Text that is the same on both sides only if the values are equal. Where the engine has no such form,
+/// it is never the same, which over-reports.
+fn canonical(column: &ColumnPlan, side: Side, cell: &str) -> String {
+    column.sides[side].form.as_ref().map_or_else(|| format!("'{side}'"), |form| apply(&form.sql, cell))
+}
+
+impl Dialect {
+    pub(super) fn joined(&self, fields: &[String]) -> String {
+        let joiner = &self.expressions.join_fields;
+        format!("{}{}{}", joiner.open, fields.join(&joiner.separator), joiner.close)
+    }
+}
+
+pub(super) fn cell(rows: &str, index: usize) -> String {
+    format!("{rows}.c{index}")
+}
+
+pub(super) fn any_of(conditions: &[String]) -> String {
+    let groups: Vec<String> =
+        conditions.chunks(GROUP_SIZE).map(|group| format!("({})", group.join("\n    or "))).collect();
+    if groups.is_empty() { "1 = 0".to_string() } else { groups.join(" or ") }
+}

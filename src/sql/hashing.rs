@@ -1,0 +1,246 @@
+//! The statements of hashdiff: buckets, listings, and finding rows again.
+
+use md5::Md5;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use super::expressions::{any_of, cell};
+use super::quote::apply;
+use super::{Dialect, Statements};
+use crate::error::Result;
+use crate::side::Side;
+use crate::value::{Domain, Family, number, time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hash {
+    Md5,
+    Sha256,
+}
+
+impl Hash {
+    /// The cheapest first.
+    pub const ALL: [Hash; 2] = [Hash::Md5, Hash::Sha256];
+
+    pub fn hex(self, text: &[u8]) -> String {
+        match self {
+            Hash::Md5 => hex::encode(Md5::digest(text)),
+            Hash::Sha256 => hex::encode(Sha256::digest(text)),
+        }
+    }
+
+    pub fn bits60(hex: &str) -> Option<u64> {
+        u64::from_str_radix(hex.get(..15)?, 16).ok()
+    }
+}
+
+impl Dialect {
+    pub(super) fn hash(&self, hash: Hash, text: &str) -> String {
+        self.hashes.get(&hash).map_or("null".to_string(), |snippet| apply(snippet, text))
+    }
+
+    /// A statement that takes every step of a digest, and what it must return.
+    pub fn known_digest(&self, hash: Hash) -> (String, Option<u64>) {
+        let text = &self.session.known_text;
+        let fields = [apply(&self.expressions.with_length, &self.literal(text)), "'~'".to_string()];
+        let digest = apply(&self.expressions.bits60, &self.hash(hash, &self.joined(&fields)));
+        (format!("select {digest}"), Hash::bits60(&hash.hex(format!("{}:{text}|~", text.len()).as_bytes())))
+    }
+}
+
+/// The rows whose key hash, modulo `modulus`, is one of `members`.
+#[derive(Clone, Copy, Debug)]
+pub struct Buckets<'a> {
+    pub modulus: u64,
+    pub members: &'a [u64],
+}
+
+/// How one side's listed rows are found again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Locator {
+    /// By the key's canonical text, which an index can serve.
+    Key,
+    /// By the key's hash, which takes a scan but suits any key.
+    KeyHash,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listing {
+    EachRow,
+    /// For a key that very many rows share.
+    WithCounts,
+}
+
+impl Statements<'_> {
+    pub(super) fn key_hash(&self, side: Side, rows: &str) -> String {
+        apply(&self.dialect(side).expressions.bits60, &self.fingerprint(side, rows, self.plan.identity_indexes()))
+    }
+
+    fn digest(&self, side: Side) -> String {
+        apply(&self.dialect(side).expressions.bits60, &self.fingerprint(side, "r", 0..self.plan.columns.len()))
+    }
+
+    fn within(&self, side: Side, buckets: Buckets) -> Option<String> {
+        let members: Vec<String> = buckets.members.iter().map(u64::to_string).collect();
+        (buckets.modulus > 1)
+            .then(|| format!("{} % {} in ({})", self.key_hash(side, "r"), buckets.modulus, members.join(",")))
+    }
+
+    /// Returns each bucket's number, rows and sum of digests. Below the first level it adds 1 if the
+    /// bucket holds a single key hash, and so cannot be split.
+    pub fn buckets(&self, side: Side, within: Buckets, modulus: u64) -> Result<String> {
+        let key_hash = self.key_hash(side, "r");
+        let sum = apply(&self.dialect(side).expressions.sum_digests, &self.digest(side));
+        let mut columns = vec![format!("{key_hash} % {modulus}"), "count(*)".to_string(), sum];
+        if within.modulus > 1 {
+            columns.push(format!("case when min({key_hash}) = max({key_hash}) then 1 else 0 end"));
+        }
+        self.select(side, columns, self.within(side, within), vec!["1".to_string()])
+    }
+
+    pub fn locator(&self, side: Side) -> Locator {
+        let keys = self.plan.keys();
+        let can_look_up = !keys.is_empty() && keys.iter().all(|column| column.sides[side].lookup().is_some());
+        if can_look_up { Locator::Key } else { Locator::KeyHash }
+    }
+
+    /// Returns each row's digest and locator, and then its count if that is asked for.
+    pub fn list(&self, side: Side, within: Buckets, listing: Listing) -> Result<String> {
+        let mut columns = vec![self.digest(side)];
+        match self.locator(side) {
+            Locator::Key => columns.extend(self.plan.key_indexes().map(|index| self.canonical(side, "r", index))),
+            Locator::KeyHash => columns.push(self.key_hash(side, "r")),
+        }
+        let mut groups = Vec::new();
+        if listing == Listing::WithCounts {
+            groups = (1..=columns.len()).map(|position| position.to_string()).collect();
+            columns.push("count(*)".to_string());
+        }
+        self.select(side, columns, self.within(side, within), groups)
+    }
+
+    /// Returns the cells and then the digest of the rows with these locators, and perhaps of others:
+    /// a collation may match more. Keys that cannot be written as literals are found by digest.
+    pub fn fetch(&self, side: Side, locators: &[&[Option<String>]], digests: &[u64]) -> Result<String> {
+        let among = |expression: String, mut numbers: Vec<u64>| {
+            numbers.sort_unstable();
+            numbers.dedup();
+            format!("{expression} in ({})", numbers.iter().map(u64::to_string).collect::<Vec<_>>().join(","))
+        };
+        let condition = match self.locator(side) {
+            Locator::Key => self.has_key(side, locators),
+            Locator::KeyHash => {
+                let hashes =
+                    locators.iter().map(|locator| locator.first()?.as_ref()?.parse().ok()).collect::<Option<_>>();
+                hashes.map(|hashes| among(self.key_hash(side, "r"), hashes))
+            }
+        };
+        let condition = condition.unwrap_or_else(|| among(self.digest(side), digests.to_vec()));
+        let mut columns = [self.reads(side, "r"), vec![self.digest(side)]].concat();
+        columns.extend(self.is_changed_by_rule().filter(|_| side == Side::Source));
+        self.select(side, columns, Some(condition), Vec::new())
+    }
+
+    /// 1 for a row of the source whose digest a pushed-down rule changes. `fetch` returns it after the digest.
+    fn is_changed_by_rule(&self) -> Option<String> {
+        let as_bytes = |text: String| apply(&self.dialect(Side::Source).expressions.as_bytes, &text);
+        let changes = |index: usize| {
+            let plain = self.plain_field(Side::Source, index, &self.plan.columns[index], &cell("r", index));
+            format!("{} <> {}", as_bytes(self.field(Side::Source, "r", index)), as_bytes(plain))
+        };
+        let pushed: Vec<String> =
+            self.plan.expectations.iter().filter(|rule| rule.is_pushed).map(|rule| changes(rule.column)).collect();
+        (!pushed.is_empty()).then(|| format!("case when {} then 1 else 0 end", any_of(&pushed)))
+    }
+
+    /// Returns the number of such rows, if any rule is pushed down.
+    pub fn count_changed_by_rule(&self) -> Option<Result<String>> {
+        Some(self.select(
+            Side::Source,
+            vec![format!("coalesce(sum({}), 0)", self.is_changed_by_rule()?)],
+            None,
+            Vec::new(),
+        ))
+    }
+
+    /// Returns the cells of the rows in some buckets.
+    pub fn read_buckets(&self, side: Side, within: Buckets) -> Result<String> {
+        self.select(side, self.reads(side, "r"), self.within(side, within), Vec::new())
+    }
+
+    /// Returns the cells of one row in `rate`. Unlike a bucket, the sample need not match the other side's.
+    pub fn sample(&self, side: Side, rate: u64, limit: u64) -> Result<String> {
+        let sample = match self.dialect(side).expressions.quick_hash.as_ref().filter(|_| rate > 1) {
+            Some(hash) => {
+                let identity: Vec<String> = self.plan.identity_indexes().map(|index| cell("r", index)).collect();
+                self.select(
+                    side,
+                    self.reads(side, "r"),
+                    Some(format!("{} % {rate} = 0", apply(hash, &identity.join(", ")))),
+                    Vec::new(),
+                )?
+            }
+            None => self.read_buckets(side, Buckets { modulus: rate, members: &[0] })?,
+        };
+        Ok(format!("{sample}\nlimit {limit}"))
+    }
+
+    /// Returns the cells of the rows with these canonical keys and perhaps others, if an index can find them.
+    pub fn read_keys(&self, side: Side, keys: &[&[Option<String>]]) -> Option<Result<String>> {
+        let condition = self.has_key(side, keys)?;
+        Some(self.select(side, self.reads(side, "r"), Some(condition), Vec::new()))
+    }
+
+    fn has_key(&self, side: Side, keys: &[&[Option<String>]]) -> Option<String> {
+        let mut tuples = Vec::new();
+        let mut with_nulls = Vec::new();
+        for key in keys {
+            let parts = key.iter().enumerate().map(|(index, part)| match part {
+                Some(text) => self.key_literal(side, index, text).map(Some),
+                None => Some(None),
+            });
+            let parts: Vec<Option<String>> = parts.collect::<Option<_>>()?;
+            match parts.iter().position(Option::is_none) {
+                Some(index) => with_nulls.push(format!("{} is null", cell("r", index))),
+                None => tuples.push(parts.into_iter().flatten().collect::<Vec<_>>()),
+            }
+        }
+        // A list for each column matches more than a list of tuples would, but every engine plans it well.
+        let lists = self.plan.key_indexes().map(|index| {
+            let literals: std::collections::BTreeSet<&str> = tuples.iter().map(|tuple| tuple[index].as_str()).collect();
+            format!("{} in ({})", cell("r", index), Vec::from_iter(literals).join(","))
+        });
+        let lists: Vec<String> =
+            lists.chain((self.plan.keys().len() > 1).then(|| self.has_key_text(side, keys))).collect();
+        with_nulls.sort();
+        with_nulls.dedup();
+        with_nulls.extend((!tuples.is_empty()).then(|| lists.join(" and ")));
+        Some(with_nulls.join(" or "))
+    }
+
+    /// Narrows the combinations that a list for each column lets through.
+    fn has_key_text(&self, side: Side, keys: &[&[Option<String>]]) -> String {
+        let dialect = self.dialect(side);
+        let parts: Vec<String> = self.plan.key_indexes().map(|index| self.canonical(side, "r", index)).collect();
+        let text =
+            |key: &&[Option<String>]| dialect.literal(&key.iter().flatten().cloned().collect::<Vec<_>>().join("|"));
+        format!("{} in ({})", dialect.joined(&parts), keys.iter().map(text).collect::<Vec<_>>().join(","))
+    }
+
+    /// `None` for a key that the column's type might refuse or misread as a literal.
+    fn key_literal(&self, side: Side, index: usize, text: &str) -> Option<String> {
+        let column = &self.plan.columns[index].sides[side];
+        let quoted = || self.dialect(side).literal(text);
+        let literal = match column.reading.domain {
+            Domain::Number => (number::is_plain(text) && text.len() <= 60).then(|| text.to_string()),
+            Domain::Timestamp if column.reading.family == Family::Date => {
+                text.strip_suffix(" 00:00:00").and(time::civil(text)).map(|day| format!("'{}'", day.date()))
+            }
+            Domain::Date | Domain::Timestamp => time::civil(text).filter(|_| !text.contains(":60")).map(|_| quoted()),
+            Domain::Uuid => column.reading.value(text).map(|_| quoted()),
+            Domain::Text => (!text.contains('\0') && text.len() <= 1000).then(quoted),
+            _ => None,
+        };
+        Some(apply(column.lookup()?, &literal?))
+    }
+}

@@ -1,0 +1,206 @@
+//! The statements of joindiff.
+
+use minijinja::context;
+
+use super::Statements;
+use super::expressions::{any_of, cell};
+use super::quote::apply;
+use super::statements::render;
+use crate::error::Result;
+use crate::plan::{ColumnPlan, Expectation};
+use crate::side::{Both, Side};
+use crate::value::{Family, Tolerance, number};
+
+/// One row in this many is fetched, by key hash. Rates are powers of two, so that samples nest.
+#[derive(Clone, Debug, Default)]
+pub struct SampleRates {
+    /// For removed and added rows.
+    pub unmatched: Both<u64>,
+    /// For the rows in which each column of the plan differs.
+    pub columns: Vec<u64>,
+}
+
+impl Statements<'_> {
+    /// Returns whether each side has the row, then the source's cells and the target's.
+    pub fn join(&self, limit: Option<u64>) -> Result<String> {
+        self.joined_rows(self.pair_columns(), None, limit)
+    }
+
+    /// As `join`, for a sample that leaves out no kind of difference.
+    pub fn join_sample(&self, rates: &SampleRates) -> Result<String> {
+        let hashes = Both::new(self.key_hash(Side::Source, "s"), self.key_hash(Side::Target, "t"));
+        // Rows that may be the same rows under other keys are chosen by their values, so that twins come together.
+        let by_values = rates.unmatched.all(|rate| *rate > 1) && !self.plan.value_indexes().is_empty();
+        let lone = |side: Side, rows: &str| match by_values {
+            true => {
+                apply(&self.dialect(side).expressions.bits60, &self.fingerprint(side, rows, self.plan.value_indexes()))
+            }
+            false => hashes[side].clone(),
+        };
+        let mut chosen = vec![
+            format!("t.present is null and {} % {} = 0", lone(Side::Source, "s"), rates.unmatched.source),
+            format!("s.present is null and {} % {} = 0", lone(Side::Target, "t"), rates.unmatched.target),
+        ];
+        let by_column = self
+            .plan
+            .value_indexes()
+            .map(|index| format!("{} = 1 and {} % {} = 0", self.changed(index), hashes.source, rates.columns[index]));
+        chosen.extend(by_column);
+        self.joined_rows(self.pair_columns(), Some(any_of(&chosen)), None)
+    }
+
+    /// Returns the numbers of rows removed, added and changed, and then of those changed in each column.
+    pub fn join_counts(&self) -> Result<String> {
+        let flag = |condition: &str| format!("case when {condition} then 1 else 0 end");
+        let mut flags = vec![flag("t.present is null"), flag("s.present is null"), flag("s.present = t.present")];
+        flags.extend(self.plan.value_indexes().map(|index| self.changed(index)));
+        let count = flags.len();
+        let columns = flags.iter().enumerate().map(|(index, flag)| format!("{flag} as f{index}")).collect();
+        render("sums", context! { count, query => self.joined_rows(columns, None, None)? })
+    }
+
+    /// Returns the number of rows that are equal only by an accepted rule.
+    pub fn join_accepted(&self) -> Result<String> {
+        let ruled = self.plan.value_indexes().filter(|&index| self.is_expected(index).is_some());
+        let needs_rule: Vec<String> = ruled.map(|index| format!("{} = 1", self.differs_before_rules(index))).collect();
+        let flag = format!(
+            "case when s.present = t.present then case when {} then 0 else 1 end else 0 end as f0",
+            self.any_differs()
+        );
+        render(
+            "sums",
+            context! { count => 1, query => self.joined_where(any_of(&needs_rule), vec![flag], None, None)? },
+        )
+    }
+
+    /// Returns rows in the layout of `join`, each from one side. For a side that is not among
+    /// `returned` there are no columns, which lets a very wide table be read in two statements.
+    pub fn surplus(&self, returned: &[Side]) -> Result<String> {
+        let part = |side: Side| {
+            let flags = Side::BOTH.map(|flagged| if flagged == side { "1" } else { "null" }.to_string());
+            let cells = |of: &Side| {
+                if *of == side { self.reads(side, "r") } else { vec!["null".to_string(); self.plan.width(*of)] }
+            };
+            let columns: Vec<String> = flags.into_iter().chain(returned.iter().flat_map(cells)).collect();
+            // If the engine cannot hash a row, the row stands for itself and comes back.
+            let fingerprint =
+                format!("coalesce({}, '{side}')", self.fingerprint(side, "r", 0..self.plan.columns.len()));
+            Ok(context! { rows => self.rows(side)?, fingerprint, columns })
+        };
+        let Both { source, target } = Both::try_from_fn(part)?;
+        let returned = returned.iter().map(|side| part(*side)).collect::<Result<Vec<_>>>()?;
+        render("surplus", context! { source, target, returned })
+    }
+
+    fn pair_columns(&self) -> Vec<String> {
+        let flags = vec!["s.present".to_string(), "t.present".to_string()];
+        [flags, self.reads(Side::Source, "s"), self.reads(Side::Target, "t")].concat()
+    }
+
+    fn joined_rows(&self, columns: Vec<String>, condition: Option<String>, limit: Option<u64>) -> Result<String> {
+        self.joined_where(self.any_differs(), columns, condition, limit)
+    }
+
+    fn any_differs(&self) -> String {
+        any_of(&self.plan.value_indexes().map(|index| format!("{} = 1", self.differs(index))).collect::<Vec<_>>())
+    }
+
+    fn joined_where(
+        &self,
+        differs: String,
+        columns: Vec<String>,
+        condition: Option<String>,
+        limit: Option<u64>,
+    ) -> Result<String> {
+        let same_key: Vec<String> = self.plan.key_indexes().map(|index| self.same_key(index)).collect();
+        render(
+            "join",
+            context! {
+                columns, condition, limit,
+                source => self.rows(Side::Source)?,
+                target => self.rows(Side::Target)?,
+                full_join => self.dialect(Side::Source).capabilities.full_join,
+                same_key => same_key.join(" and "),
+                differs,
+            },
+        )
+    }
+
+    fn equal(&self, index: usize) -> String {
+        self.cells_equal(&self.plan.columns[index], index, index)
+    }
+
+    fn cells_equal(&self, column: &ColumnPlan, source: usize, target: usize) -> String {
+        format!(
+            "{} = {}",
+            self.comparable(column, Side::Source, &cell("s", source)),
+            self.comparable(column, Side::Target, &cell("t", target))
+        )
+    }
+
+    /// Whether an accepted rule gives the target's cell.
+    fn is_expected(&self, index: usize) -> Option<String> {
+        let holds = |rule: &Expectation| {
+            let both_null = format!("{} is null and {} is null", cell("s", rule.value_index), cell("t", index));
+            format!(
+                "{} = 1 and ({} or {both_null})",
+                cell("s", rule.flag_index()),
+                self.cells_equal(&rule.pair, rule.value_index, index)
+            )
+        };
+        let rules: Vec<String> = self.plan.expectations.iter().filter(|rule| rule.column == index).map(holds).collect();
+        (!rules.is_empty()).then(|| any_of(&rules))
+    }
+
+    /// Without hash joins the index has to find the row, by the column's own collation, before it is checked.
+    fn same_key(&self, index: usize) -> String {
+        if self.plan.columns[index].is_native || self.dialect(Side::Source).capabilities.hash_join {
+            return self.equal(index);
+        }
+        format!("{} = {} and {}", cell("s", index), cell("t", index), self.equal(index))
+    }
+
+    /// 1 unless the cells are proven equal, so a comparison that comes out NULL over-reports.
+    fn differs_before_rules(&self, index: usize) -> String {
+        let (source, target) = (cell("s", index), cell("t", index));
+        let near = self.surely_near(index).unwrap_or_default();
+        format!(
+            "case when {} then 0 when {source} is null and {target} is null then 0 {near}else 1 end",
+            self.equal(index)
+        )
+    }
+
+    fn differs(&self, index: usize) -> String {
+        let differs = self.differs_before_rules(index);
+        self.is_expected(index).map_or(differs.clone(), |expected| {
+            format!("case when {differs} = 0 then 0 when {expected} then 0 else 1 end")
+        })
+    }
+
+    fn changed(&self, index: usize) -> String {
+        format!("case when s.present = t.present then {} else 0 end", self.differs(index))
+    }
+
+    /// CASE branches for numbers that are within tolerance by more than any error of floats. Those close
+    /// to the bound come back, to be decided in decimal.
+    fn surely_near(&self, index: usize) -> Option<String> {
+        let column = &self.plan.columns[index];
+        let to_float =
+            self.dialect(Side::Source).expressions.to_float.as_ref().filter(|_| self.plan.has_exact_keys())?;
+        let is_wide_number = |family| matches!(family, Family::Integer | Family::Decimal | Family::Float64);
+        column.sides.all(|side| is_wide_number(side.reading.family) && side.rule.native.is_some()).then_some(())?;
+        let cells = [cell("s", index), cell("t", index)];
+        let [source, target] = cells.each_ref().map(|cell| apply(to_float, cell));
+        let bound = match column.tolerance.as_ref()? {
+            Tolerance::Absolute(amount) => number::print(amount),
+            Tolerance::Relative(share) => format!("abs({source}) * {}", number::print(share)),
+            Tolerance::Nanoseconds(_) => return None,
+        };
+        // Values that could overflow or underflow a float are sent back first.
+        let extreme = cells.map(|cell| {
+            format!("{cell} not between -1e30 and 1e30 or ({cell} <> 0 and {cell} between -1e-30 and 1e-30)")
+        });
+        let margin = format!("(abs({source}) + abs({target})) * 1e-14");
+        Some(format!("when {} then 1 when abs({source} - {target}) + {margin} < {bound} then 0 ", extreme.join(" or ")))
+    }
+}

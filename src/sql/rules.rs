@@ -1,0 +1,382 @@
+//! Explanations' rules and conditions as SQL that a person can read, in one side's dialect.
+
+use minijinja::context;
+
+use super::Dialect;
+use super::quote::{apply, fill};
+use super::statements::render;
+use crate::error::Result;
+use crate::explain::{Arithmetic, Bound, Condition, Ends, Question, Rounding, Rule, Step, Term, TimeUnit, Zoning};
+use crate::plan::Plan;
+use crate::side::Side;
+use crate::value::time::{self, NANOS_PER_DAY, NANOS_PER_SECOND};
+use crate::value::{Domain, Family, number};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Literals {
+    Shown,
+    /// Each value of the data is a `?`, but for the bounds of ranges.
+    Redacted,
+}
+
+#[derive(Clone, Copy)]
+pub struct RuleWriter<'a> {
+    pub plan: &'a Plan,
+    pub side: Side,
+    pub literals: Literals,
+}
+
+const UNITS: [(i128, &str); 5] = [
+    (NANOS_PER_DAY, "day"),
+    (3600 * NANOS_PER_SECOND, "hour"),
+    (60 * NANOS_PER_SECOND, "minute"),
+    (NANOS_PER_SECOND, "second"),
+    (1_000, "microsecond"),
+];
+
+/// The first moment, whose text completes any timestamp that was cut short.
+const START_OF_TIME: &str = "0000-01-01 00:00:00.000000";
+
+impl RuleWriter<'_> {
+    fn dialect(&self) -> &'static Dialect {
+        self.plan.inputs[self.side].dialect
+    }
+
+    /// `None` if the dialect cannot say it, or SQL does not see the column as whydiff does.
+    pub fn rule(&self, column: usize, rule: &Rule) -> Option<String> {
+        if rule.steps == [Step::Null] {
+            return Some("null".to_string());
+        }
+        let reference = self.plan.columns[column].sides[self.side].reference.as_ref()?;
+        let mut is_float = matches!(reference.family, Family::Float32 | Family::Float64);
+        let mut sql = reference.sql.clone();
+        for step in &rule.steps {
+            sql = match self.on_any(column, step, &sql) {
+                Some(sql) => sql,
+                None if rule.domain == Domain::Text => self.on_text(column, step, &sql)?,
+                None if rule.domain == Domain::Number => self.on_number(column, step, &sql, &mut is_float)?,
+                None => self.on_time(column, step, &sql)?,
+            };
+        }
+        if rule.domain == Domain::Date { self.snippet("to_date", &sql, &[]) } else { Some(sql) }
+    }
+
+    /// Fills a snippet. The operand gets parentheses unless it is a whole argument or needs none.
+    fn snippet(&self, name: &str, operand: &str, values: &[(&str, &str)]) -> Option<String> {
+        let snippet = self.dialect().rules.get(name).filter(|snippet| !snippet.is_empty())?;
+        let bare = if snippet == "{v}" {
+            "{bare}".to_string()
+        } else {
+            snippet
+                .replace("({v})", "({bare})")
+                .replace("({v},", "({bare},")
+                .replace("({v} as ", "({bare} as ")
+                .replace(", {v})", ", {bare})")
+        };
+        Some(fill(&bare, &[&[("bare", operand), ("v", &self.grouped(operand))], values].concat()))
+    }
+
+    /// Parentheses around anything with an operator at its top level.
+    fn grouped(&self, sql: &str) -> String {
+        use sqlparser::tokenizer::Token;
+        let mut depth = 0;
+        let is_operator = |token: &Token| {
+            depth += i32::from(*token == Token::LParen) - i32::from(*token == Token::RParen);
+            depth == 0
+                && matches!(
+                    token,
+                    Token::Plus
+                        | Token::Minus
+                        | Token::Mul
+                        | Token::Div
+                        | Token::Mod
+                        | Token::StringConcat
+                        | Token::Lt
+                        | Token::Gt
+                        | Token::LtEq
+                        | Token::Eq
+                )
+        };
+        if self.dialect().tokens(sql).is_none_or(|tokens| tokens.iter().any(is_operator)) {
+            format!("({sql})")
+        } else {
+            sql.to_string()
+        }
+    }
+
+    fn value(&self, column: usize, canonical: &str) -> String {
+        if self.literals == Literals::Redacted { "?".to_string() } else { self.literal(column, canonical) }
+    }
+
+    fn literal(&self, column: usize, canonical: &str) -> String {
+        let (pair, dialect) = (&self.plan.columns[column], self.dialect());
+        let family = pair.sides[self.side].reference.as_ref().map(|reference| reference.family);
+        let typed = |name: &str, text: &str| {
+            self.snippet(
+                name,
+                "",
+                &[("text", &dialect.literal(text)), ("utc", &dialect.literal(&format!("{text}+00")))],
+            )
+        };
+        let typed = match (pair.domain(), family) {
+            (Domain::Number, Some(Family::Boolean)) if matches!(canonical, "0" | "1") => {
+                Some((canonical == "1").to_string())
+            }
+            (Domain::Number, _) => number::is_plain(canonical).then(|| canonical.to_string()),
+            (Domain::Date, _) => typed("date_literal", canonical),
+            (Domain::Timestamp, Some(Family::Date)) if canonical.ends_with(" 00:00:00") => {
+                typed("date_literal", canonical.trim_end_matches(" 00:00:00"))
+            }
+            (Domain::Timestamp, Some(Family::Instant)) => typed("instant_literal", canonical),
+            (Domain::Timestamp, _) => typed("timestamp_literal", canonical),
+            _ => None,
+        };
+        typed.unwrap_or_else(|| dialect.literal(canonical))
+    }
+
+    fn on_any(&self, column: usize, step: &Step, sql: &str) -> Option<String> {
+        let value = |text: &str| self.value(column, text);
+        Some(match step {
+            Step::Null => "null".to_string(),
+            Step::Fill(default) => format!("coalesce({sql}, {})", value(default)),
+            Step::Constant(constant) => {
+                format!("case when {} is not null then {} end", self.grouped(sql), value(constant))
+            }
+            Step::Column(other) => self.plan.columns[*other].sides[self.side].reference.as_ref()?.sql.clone(),
+            Step::Remap(pairs) => {
+                let branches: String =
+                    pairs.iter().map(|(from, to)| format!("when {} then {} ", value(from), value(to))).collect();
+                format!("case {sql} {branches}else {sql} end")
+            }
+            _ => return None,
+        })
+    }
+
+    fn on_text(&self, column: usize, step: &Step, sql: &str) -> Option<String> {
+        let with = |name: &str, count: usize, text: &str| {
+            self.snippet(name, sql, &[("n", &count.to_string()), ("text", &self.value(column, text))])
+        };
+        match step {
+            Step::Upper => with("upper", 0, ""),
+            Step::Lower => with("lower", 0, ""),
+            Step::Trim(Ends::Both) => with("trim", 0, ""),
+            Step::Trim(Ends::Start) => with("trim_start", 0, ""),
+            Step::Trim(Ends::End) => with("trim_end", 0, ""),
+            Step::Left(kept) => with("left", *kept, ""),
+            Step::Right(kept) => with("right", *kept, ""),
+            Step::Prefix(text) => with("prefix", 0, text),
+            Step::Suffix(text) => with("suffix", 0, text),
+            Step::DropPrefix(text) => with("drop_prefix", text.chars().count(), text),
+            Step::DropSuffix(text) => with("drop_suffix", text.chars().count(), text),
+            Step::PadLeft(width, fill) => with("pad_left", *width, &fill.to_string()),
+            Step::PadRight(width, fill) => with("pad_right", *width, &fill.to_string()),
+            Step::Replace(from, to) => {
+                self.snippet("replace", sql, &[("from", &self.value(column, from)), ("to", &self.value(column, to))])
+            }
+            _ => None,
+        }
+    }
+
+    fn on_number(&self, column: usize, step: &Step, sql: &str, is_float: &mut bool) -> Option<String> {
+        let mut operate = |operator: &str, operand: String, arithmetic: Arithmetic| {
+            let was_float = std::mem::replace(is_float, arithmetic == Arithmetic::Float);
+            let left = if was_float == *is_float {
+                sql.to_string()
+            } else {
+                self.snippet(if was_float { "float_to_decimal" } else { "float64" }, sql, &[])?
+            };
+            let result = format!("{} {operator} {operand}", self.grouped(&left));
+            if arithmetic == Arithmetic::Decimal { self.snippet("decimal_result", &result, &[]) } else { Some(result) }
+        };
+        let value = |text: &str| self.value(column, text);
+        match step {
+            Step::Multiply(factor, arithmetic) => operate("*", value(factor), *arithmetic),
+            // A point keeps the division from being one of integers.
+            Step::Divide(divisor, arithmetic) => operate(
+                "/",
+                value(divisor) + if divisor.contains('.') || self.literals == Literals::Redacted { "" } else { ".0" },
+                *arithmetic,
+            ),
+            Step::Add(amount, arithmetic) => operate(
+                if amount.starts_with('-') { "-" } else { "+" },
+                value(amount.trim_start_matches('-')),
+                *arithmetic,
+            ),
+            Step::Round(digits, rounding) => self.round(
+                &if std::mem::take(is_float) { self.snippet("float_to_round", sql, &[])? } else { sql.to_string() },
+                *digits,
+                *rounding,
+            ),
+            Step::Float32 { is_widened: false } => self.snippet("float32", sql, &[]),
+            Step::Float32 { is_widened: true } => self.snippet("float64", &self.snippet("float32", sql, &[])?, &[]),
+            Step::Wrap(bits) => self.snippet(
+                "wrap",
+                sql,
+                &[("half", &(1_u64 << (bits - 1)).to_string()), ("whole", &(1_u64 << bits).to_string())],
+            ),
+            Step::AtMost(limit) => self.snippet("at_most", sql, &[("limit", &value(limit))]),
+            Step::AtLeast(limit) => self.snippet("at_least", sql, &[("limit", &value(limit))]),
+            Step::Abs => Some(format!("abs({sql})")),
+            _ => None,
+        }
+    }
+
+    fn round(&self, sql: &str, digits: i64, rounding: Rounding) -> Option<String> {
+        let name = match rounding {
+            Rounding::HalfAway => "round",
+            Rounding::HalfEven => "round_even",
+            Rounding::TowardZero => "round_to_zero",
+            Rounding::Down => "round_down",
+            Rounding::Up => "round_up",
+        };
+        let power = |exponent: i64| number::print(&bigdecimal::BigDecimal::new(1.into(), -exponent));
+        let divisor = power(digits) + if digits >= 0 { ".0" } else { "" };
+        self.snippet(
+            name,
+            sql,
+            &[("n", &digits.to_string()), ("scale", &power(digits)), ("unit", &power(-digits)), ("divisor", &divisor)],
+        )
+    }
+
+    fn on_time(&self, column: usize, step: &Step, sql: &str) -> Option<String> {
+        match step {
+            Step::Shift(nanos) => self.shift(sql, *nanos),
+            Step::AddMonths(months) => self.interval(sql, (*months).into(), "month"),
+            Step::CutTime(unit) => self.cut(sql, *unit),
+            Step::RoundTime(unit) => self.cut(&self.shift(sql, unit / 2)?, TimeUnit::Nanos(*unit)),
+            Step::SwapDayMonth => self.snippet("swap_day_month", sql, &[]),
+            Step::Zone(zoning) => self.zone(column, sql, zoning),
+            _ => None,
+        }
+    }
+
+    fn shift(&self, sql: &str, nanos: i128) -> Option<String> {
+        let (length, unit) = UNITS.iter().find(|(length, _)| nanos % length == 0)?;
+        self.interval(sql, nanos / length, unit)
+    }
+
+    fn interval(&self, sql: &str, amount: i128, unit: &str) -> Option<String> {
+        let (sign, plural) = (if amount < 0 { "-" } else { "+" }, if amount.abs() == 1 { "" } else { "s" });
+        self.snippet("shift", sql, &[("sign", sign), ("n", &amount.abs().to_string()), ("unit", unit), ("s", plural)])
+    }
+
+    fn cut(&self, sql: &str, unit: TimeUnit) -> Option<String> {
+        let (name, length) = match unit {
+            TimeUnit::Year => ("year", 4),
+            TimeUnit::Month => ("month", 7),
+            TimeUnit::Nanos(1_000_000) => ("milliseconds", 23),
+            TimeUnit::Nanos(nanos) => UNITS
+                .iter()
+                .zip([10, 13, 16, 19, 26])
+                .find(|((length, _), _)| *length == nanos)
+                .map(|((_, name), length)| (*name, length))?,
+        };
+        let rest = &START_OF_TIME[length..length.max(19)];
+        self.snippet("cut_time", sql, &[("unit", name), ("length", &length.to_string()), ("rest", rest)])
+    }
+
+    /// An engine that may have no zone database gets each change of offset spelled out.
+    fn zone(&self, column: usize, sql: &str, zoning: &Zoning) -> Option<String> {
+        let (zone, utc) = (self.dialect().literal(zoning.zone), "'UTC'");
+        let (from, to) = if zoning.is_to_local { (utc, zone.as_str()) } else { (zone.as_str(), utc) };
+        self.snippet("zone", sql, &[("from", from), ("to", to)]).or_else(|| {
+            let (periods, last) = zoning.periods().filter(|(periods, _)| (1..=60).contains(&periods.len()))?;
+            let branch = |(until, shift): &(_, i128)| {
+                Some(format!(
+                    "when {} < {} then {} ",
+                    self.grouped(sql),
+                    self.literal(column, &time::print_timestamp(*until)),
+                    self.shift(sql, *shift)?
+                ))
+            };
+            Some(format!(
+                "case {}else {} end",
+                periods.iter().map(branch).collect::<Option<String>>()?,
+                self.shift(sql, last)?
+            ))
+        })
+    }
+
+    /// `None` for the condition that is always true.
+    pub fn condition(&self, condition: &Condition) -> Option<String> {
+        let terms: Vec<String> = condition.0.iter().filter_map(|(column, term)| self.term(*column, term)).collect();
+        (!terms.is_empty()).then(|| terms.join(" and "))
+    }
+
+    fn term(&self, column: usize, term: &Term) -> Option<String> {
+        let name = &self.plan.columns[column].sides[self.side].reference.as_ref()?.sql;
+        let among = |values: &[String], one: &str, several: &str| match values {
+            [value] => format!("{name} {one} {}", self.value(column, value)),
+            _ => format!(
+                "{name} {several} ({})",
+                values.iter().map(|value| self.value(column, value)).collect::<Vec<_>>().join(", ")
+            ),
+        };
+        let edge = |bound: &Bound, operator: &str| {
+            format!(
+                "{name} {operator}{} {}",
+                if bound.is_inclusive { "=" } else { "" },
+                self.literal(column, &bound.value)
+            )
+        };
+        Some(match term {
+            Term::IsNull => format!("{name} is null"),
+            Term::IsNotNull | Term::Range { low: None, high: None } => format!("{name} is not null"),
+            Term::Among(values) => among(values, "=", "in"),
+            Term::NotAmong(values) => among(values, "<>", "not in"),
+            Term::Range { low: Some(low), high: Some(high) } if low == high => {
+                format!("{name} = {}", self.literal(column, &low.value))
+            }
+            Term::Range { low: Some(low), high: Some(high) } if low.is_inclusive && high.is_inclusive => {
+                format!("{name} between {} and {}", self.literal(column, &low.value), self.literal(column, &high.value))
+            }
+            Term::Range { low, high } => low
+                .iter()
+                .map(|low| edge(low, ">"))
+                .chain(high.iter().map(|high| edge(high, "<")))
+                .collect::<Vec<_>>()
+                .join(" and "),
+        })
+    }
+
+    /// A filter for the rows that a question selects. A rule that cannot be written is taken to change every row.
+    pub fn question(&self, question: &Question) -> String {
+        let changes = question.changed_by.as_ref().and_then(|(column, rule)| {
+            let (pair, result) = (&self.plan.columns[*column], self.rule(*column, rule)?);
+            let own = pair.sides[self.side]
+                .reference
+                .as_ref()
+                .map_or(&pair.sides[self.side].expression, |reference| &reference.sql);
+            let exact = |sql: &str| {
+                if pair.domain() == Domain::Text {
+                    apply(&self.dialect().expressions.as_bytes, sql)
+                } else {
+                    format!("({sql})")
+                }
+            };
+            Some(match rule.steps[..] {
+                [Step::Null] => format!("{own} is not null"),
+                _ => format!(
+                    "case when {} = {} then 0 when ({result}) is null and {own} is null then 0 else 1 end = 1",
+                    exact(&result),
+                    exact(own)
+                ),
+            })
+        });
+        // The condition goes first, and guards the rule from rows on which it could fail.
+        let (condition, changes) = (self.condition(&question.condition), changes.unwrap_or("1 = 1".to_string()));
+        condition.map_or(changes.clone(), |condition| {
+            format!("case when {condition} then case when {changes} then 1 else 0 end else 0 end = 1")
+        })
+    }
+
+    /// Returns the number of rows that each question selects.
+    pub fn count(&self, questions: &[Question]) -> Result<String> {
+        let input = &self.plan.inputs[self.side];
+        let filters: Vec<String> = questions.iter().map(|question| self.question(question)).collect();
+        render(
+            "tally",
+            context! { questions => filters, relation => input.relation.clone(), filters => input.filters.clone() },
+        )
+    }
+}

@@ -1,0 +1,84 @@
+//! A plan's statements that involve no hash and no join.
+
+use std::sync::LazyLock;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
+
+use super::Hash;
+use super::expressions::cell;
+use crate::error::{Context, Error, Result};
+use crate::plan::Plan;
+use crate::side::Side;
+
+const TEMPLATES: [(&str, &str); 7] = [
+    ("census", include_str!("../../templates/census.sql")),
+    ("join", include_str!("../../templates/join.sql")),
+    ("rows", include_str!("../../templates/rows.sql")),
+    ("select", include_str!("../../templates/select.sql")),
+    ("sums", include_str!("../../templates/sums.sql")),
+    ("surplus", include_str!("../../templates/surplus.sql")),
+    ("tally", include_str!("../../templates/tally.sql")),
+];
+
+fn environment() -> Result<Environment<'static>, minijinja::Error> {
+    let mut environment = Environment::new();
+    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    TEMPLATES.iter().try_for_each(|(name, source)| environment.add_template(name, source))?;
+    Ok(environment)
+}
+
+pub(super) fn render(template: &str, values: Value) -> Result<String> {
+    static ENVIRONMENT: LazyLock<Result<Environment>> =
+        LazyLock::new(|| environment().context("a template is malformed"));
+    let environment = ENVIRONMENT.as_ref().map_err(Error::clone)?;
+    let text = environment.get_template(template).and_then(|template| template.render(values));
+    Ok(text.context(format!("cannot render the {template} template"))?.trim().to_string())
+}
+
+/// Writes the SQL of one plan. In it, `r`, `s` and `t` are rows with the plan's columns as `c0`, `c1` and so on.
+#[derive(Clone, Copy)]
+pub struct Statements<'a> {
+    pub plan: &'a Plan,
+    pub hash: Hash,
+}
+
+impl Statements<'_> {
+    pub(super) fn rows(&self, side: Side) -> Result<String> {
+        let input = &self.plan.inputs[side];
+        let columns: Vec<String> = self.plan.fetched(side).map(|column| column.expression.to_string()).collect();
+        render("rows", context! { columns, relation => input.relation.clone(), filters => input.filters.clone() })
+    }
+
+    pub(super) fn select(
+        &self,
+        side: Side,
+        columns: Vec<String>,
+        condition: Option<String>,
+        groups: Vec<String>,
+    ) -> Result<String> {
+        render("select", context! { rows => self.rows(side)?, columns, condition, groups })
+    }
+
+    pub fn count(&self, side: Side) -> Result<String> {
+        self.select(side, vec!["count(*)".to_string()], None, Vec::new())
+    }
+
+    /// Returns the number of rows, of distinct keys, and of keys with a NULL part.
+    pub fn census(&self, side: Side) -> Result<String> {
+        let keys: Vec<String> = self
+            .plan
+            .key_indexes()
+            .map(|index| self.comparable(&self.plan.columns[index], side, &cell("r", index)))
+            .collect();
+        let nulls: Vec<String> = self.plan.key_indexes().map(|index| format!("r.c{index} is null")).collect();
+        render("census", context! { rows => self.rows(side)?, keys, has_null => nulls.join(" or ") })
+    }
+
+    /// Returns every row's cells.
+    pub fn read_all(&self, side: Side) -> Result<String> {
+        self.select(side, self.reads(side, "r"), None, Vec::new())
+    }
+}

@@ -1,0 +1,43 @@
+//! Intervals, as months, days and a time. The three do not convert into each other: a month is not
+//! always 30 days, nor a day 24 hours.
+
+use super::time::NANOS_PER_SECOND;
+
+/// One spelling for the forms that engines print, such as `1 year 2 mons 3 days 04:05:06.5`.
+pub fn canonical(text: &str) -> Option<String> {
+    let (mut months, mut days, mut nanos) = (0_i128, 0_i128, 0_i128);
+    let mut words = text.split(' ');
+    while let Some(word) = words.next() {
+        if word.contains(':') {
+            nanos += clock_nanos(word)?;
+            continue;
+        }
+        let amount = i128::from(word.parse::<i64>().ok()?);
+        match words.next()?.trim_end_matches('s') {
+            "year" => months += amount * 12,
+            "mon" | "month" => months += amount,
+            "day" => days += amount,
+            _ => return None,
+        }
+    }
+    Some(format!("{months} months {days} days {}", print_clock(nanos)))
+}
+
+/// The length of `[-]H:MM:SS[.fraction]`.
+pub fn clock_nanos(text: &str) -> Option<i128> {
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let parts: Vec<u64> = whole.split(':').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+    let [hours, minutes, seconds] = <[u64; 3]>::try_from(parts).ok()?.map(i128::from);
+    let fraction: u32 = format!("{fraction:0<9}").parse().ok().filter(|_| fraction.len() <= 9)?;
+    let nanos = (hours * 3600 + minutes * 60 + seconds) * NANOS_PER_SECOND + i128::from(fraction);
+    Some(if text.starts_with('-') { -nanos } else { nanos })
+}
+
+fn print_clock(nanos: i128) -> String {
+    let sign = if nanos < 0 { "-" } else { "" };
+    let (seconds, fraction) = (nanos.abs() / NANOS_PER_SECOND, nanos.abs() % NANOS_PER_SECOND);
+    let fraction = format!(".{fraction:09}");
+    let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
+    format!("{sign}{:02}:{:02}:{:02}{fraction}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+}

@@ -1,0 +1,103 @@
+//! Type families, and the one definition of equal.
+//!
+//! Engines send every cell as text. A [`Reading`] turns that into canonical text, and two cells are
+//! equal exactly when their canonical texts are. SQL only ever has to agree with this module.
+
+mod cells;
+mod interval;
+pub mod json;
+pub mod number;
+mod reading;
+mod spelling;
+mod tally;
+pub mod time;
+mod tolerance;
+pub mod xml;
+
+use serde::{Deserialize, Serialize};
+
+pub use cells::Cells;
+pub use reading::{BYTES_MARK, Reading};
+pub use spelling::{DateOrder, DecimalMark, Spelling};
+pub use tally::Tally;
+pub use tolerance::Tolerance;
+
+/// What a column's declared type holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Family {
+    /// Also every type that has nothing better than its text to be compared by.
+    #[default]
+    Text,
+    /// CHAR(n), whose padding is not data.
+    PaddedText,
+    Boolean,
+    Integer,
+    Decimal,
+    Float32,
+    Float64,
+    Bits,
+    Date,
+    Timestamp,
+    /// A timestamp with a time zone.
+    Instant,
+    Time,
+    Interval,
+    Uuid,
+    Binary,
+    /// Also arrays, structs and maps.
+    Json,
+    Xml,
+}
+
+/// What a pair of columns is compared as. When two families meet, the earlier domain wins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Domain {
+    Binary,
+    Number,
+    Timestamp,
+    Date,
+    Interval,
+    Time,
+    Uuid,
+    Json,
+    Xml,
+    #[default]
+    Text,
+}
+
+impl Family {
+    pub fn domain(self) -> Domain {
+        match self {
+            Family::Text | Family::PaddedText | Family::Bits => Domain::Text,
+            Family::Boolean | Family::Integer | Family::Decimal | Family::Float32 | Family::Float64 => Domain::Number,
+            Family::Date => Domain::Date,
+            Family::Timestamp | Family::Instant => Domain::Timestamp,
+            Family::Time => Domain::Time,
+            Family::Interval => Domain::Interval,
+            Family::Uuid => Domain::Uuid,
+            Family::Binary => Domain::Binary,
+            Family::Json => Domain::Json,
+            Family::Xml => Domain::Xml,
+        }
+    }
+
+    pub fn is_text(self) -> bool {
+        matches!(self, Family::Text | Family::PaddedText)
+    }
+}
+
+impl Domain {
+    pub fn shared_by(source: Family, target: Family) -> Domain {
+        match source.domain().min(target.domain()) {
+            // Only a date column is sure to hold no time of day.
+            Domain::Date if source != target => Domain::Timestamp,
+            domain => domain,
+        }
+    }
+
+    pub fn is_calendar(self) -> bool {
+        matches!(self, Domain::Date | Domain::Timestamp)
+    }
+}

@@ -1,0 +1,235 @@
+//! From one side's text for a cell to its canonical text.
+
+use std::borrow::Cow;
+
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+use super::{DateOrder, DecimalMark, Domain, Family, Spelling, interval, json, number, time, xml};
+
+/// Goes before the hex of bytes in a column that may also hold text, so that the two never compare equal.
+pub const BYTES_MARK: &str = "\0\\x";
+
+/// How one side of a pair of columns is read. It is serialized into SQL for engines that call back here.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reading {
+    pub domain: Domain,
+    pub family: Family,
+    /// For text, the family that it is held against.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub against: Option<Family>,
+    /// For a cell of a file, how the file spells numbers and dates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spelling: Option<Spelling>,
+    /// The family of an array's elements.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub elements: Option<Family>,
+    /// The zone of the zoneless side, when it is not UTC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zone: Option<String>,
+}
+
+impl Reading {
+    pub fn of(family: Family) -> Self {
+        Self { domain: family.domain(), family, ..Self::default() }
+    }
+
+    /// Text that does not read as a value of the domain stands for itself.
+    pub fn canonical<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let text = if self.is_padded() { text.trim_end_matches(' ') } else { text };
+        self.value(text).unwrap_or(Cow::Borrowed(text))
+    }
+
+    /// The canonical text, if `text` reads as a value of the domain.
+    pub fn value<'a>(&self, text: &'a str) -> Option<Cow<'a, str>> {
+        match self.domain {
+            Domain::Text => Some(text.into()),
+            Domain::Number => self.number(text),
+            Domain::Date => time::canonical_date(text),
+            Domain::Timestamp => self.timestamp(text),
+            Domain::Time => time::canonical_time(text).map(Cow::Owned),
+            Domain::Interval => interval::canonical(text).map(Cow::Owned),
+            Domain::Uuid => uuid_digits(text).map(|digits| hyphenated(&digits).into()),
+            Domain::Binary => Some(self.binary(text).into()),
+            Domain::Json => json::canonical(text, &|leaf| self.element(leaf)).map(Cow::Owned),
+            Domain::Xml => xml::canonical(text).map(Cow::Owned),
+        }
+    }
+
+    /// The cell as a report shows it: as the engine or file has it, unless that is an artefact of reading.
+    pub fn display<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        match self.family {
+            Family::Float32 | Family::Float64 => Self::of(self.family).canonical(text),
+            Family::Decimal if text.trim_start_matches('-').starts_with('.') => text.replacen('.', "0.", 1).into(),
+            Family::Binary => text.trim_start_matches('\0').into(),
+            _ => text.into(),
+        }
+    }
+
+    /// Whether the same text is the same value under both readings, which saves reading it.
+    pub fn agrees_with(&self, other: &Reading) -> bool {
+        let is_literal = |reading: &Reading| reading.is_faithful_unread() && !reading.is_padded();
+        self == other || (is_literal(self) && is_literal(other))
+    }
+
+    /// A file exported from CHAR(n) has its padding too.
+    pub fn is_padded(&self) -> bool {
+        self.family == Family::PaddedText || (self.spelling.is_some() && self.against == Some(Family::PaddedText))
+    }
+
+    /// Whether the unread text can stand in for the canonical one in SQL: it may then fail to match an
+    /// equal value, but cannot match a different one.
+    pub fn is_faithful_unread(&self) -> bool {
+        let is_reinterpreted =
+            matches!((self.family, self.domain), (Family::Bits, Domain::Number) | (Family::Float32, _));
+        let is_respelled = self.spelling.is_some() && self.domain != Domain::Text;
+        !is_reinterpreted && !is_respelled && self.zone.is_none()
+    }
+
+    /// The readings that remain possible while a file's convention is unsettled, if they disagree on `text`.
+    pub fn rival_values(&self, text: &str) -> Option<[String; 2]> {
+        let spelling = self.spelling?;
+        let rivals = match self.domain {
+            Domain::Number if spelling.decimal_mark.is_none() => {
+                [DecimalMark::Point, DecimalMark::Comma].map(|mark| Spelling { decimal_mark: Some(mark), ..spelling })
+            }
+            Domain::Timestamp if spelling.date_order.is_none() => {
+                [DateOrder::Dmy, DateOrder::Mdy].map(|order| Spelling { date_order: Some(order), ..spelling })
+            }
+            _ => return None,
+        };
+        self.value(text).is_none().then_some(())?;
+        let [first, second] =
+            rivals.map(|rival| Some(Self { spelling: Some(rival), ..self.clone() }.value(text)?.into_owned()));
+        Some([first?, second?])
+    }
+
+    fn number<'a>(&self, text: &'a str) -> Option<Cow<'a, str>> {
+        match self.family {
+            // An engine may send a 32-bit float widened, which is the only way that MySQL prints all of it.
+            Family::Float32 => return text.parse::<f32>().ok().map(|float| number::shortest(float).into()),
+            Family::Float64 if text.len() > 15 || text.contains('e') => {
+                return number::canonical(text)
+                    .and(text.parse::<f64>().ok())
+                    .map(|float| number::shortest(float).into());
+            }
+            Family::Bits => return number::from_bits(text).map(Cow::Owned),
+            _ => {}
+        }
+        let family = self.against.unwrap_or(self.family);
+        if family == Family::Boolean
+            && let Some(flag) = number::from_boolean_word(text)
+        {
+            return Some(flag.into());
+        }
+        let exact = match self.spelling {
+            Some(spelling) => spelling.number(text)?,
+            None => number::canonical(text)?,
+        };
+        let shorter = match (self.against, number::significant_digits(&exact)) {
+            (Some(Family::Float64), 16..) => number::shortest_if_printed::<f64>(&exact),
+            (Some(Family::Float32), 7..) => number::shortest_if_printed::<f32>(&exact),
+            _ => None,
+        };
+        Some(shorter.map_or(exact, Cow::Owned))
+    }
+
+    fn timestamp<'a>(&self, text: &'a str) -> Option<Cow<'a, str>> {
+        let zone = self.zone.as_ref().and_then(|name| TimeZone::get(name).ok()).unwrap_or(TimeZone::UTC);
+        time::canonical_timestamp(text, &zone).or_else(|| {
+            let spelling = self.spelling?;
+            let is_compact = text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit());
+            let iso =
+                if is_compact { text.parse::<jiff::civil::Date>().ok()?.to_string() } else { spelling.date(text)? };
+            time::canonical_timestamp(&iso, &zone).map(|moment| moment.into_owned().into())
+        })
+    }
+
+    /// `\x` and lower-case hex. Text that is not already written so stands for its UTF-8 bytes.
+    fn binary(&self, text: &str) -> String {
+        let digits = text
+            .strip_prefix(BYTES_MARK)
+            .or(text.strip_prefix("\\x"))
+            .filter(|digits| digits.len() % 2 == 0 && is_hex(digits));
+        let digits = digits.map(str::to_ascii_lowercase);
+        let digits = if self.family == Family::Uuid { uuid_digits(text) } else { digits };
+        format!("\\x{}", digits.unwrap_or_else(|| hex::encode(text)))
+    }
+
+    fn element(&self, leaf: &str) -> Option<String> {
+        match self.elements? {
+            Family::Binary => Some(Self::of(Family::Binary).binary(&unescaped_bytes(leaf))),
+            Family::Date => Self::of(Family::Timestamp).value(leaf).map(Cow::into_owned),
+            family => Some(Self::of(family).canonical(leaf).into_owned()),
+        }
+    }
+}
+
+/// Hex for bytes that are printed with each unprintable one as `\xNN`, as in DuckDB's arrays.
+fn unescaped_bytes(text: &str) -> String {
+    if text.strip_prefix("\\x").is_some_and(|digits| is_hex(digits) && !digits.contains(char::is_uppercase)) {
+        return text.to_string();
+    }
+    let mut parts = text.split("\\x");
+    let mut digits = hex::encode(parts.next().unwrap_or_default());
+    for (byte, rest) in parts.filter_map(|part| part.split_at_checked(2)) {
+        digits.extend([byte, &hex::encode(rest)]);
+    }
+    format!("\\x{digits}")
+}
+
+fn is_hex(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn uuid_digits(text: &str) -> Option<String> {
+    let bare = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text).to_ascii_lowercase();
+    let digits = bare.replace('-', "");
+    (digits.len() == 32 && is_hex(&digits) && (bare == digits || bare == hyphenated(&digits))).then_some(digits)
+}
+
+fn hyphenated(digits: &str) -> String {
+    [&digits[..8], &digits[8..12], &digits[12..16], &digits[16..20], &digits[20..]].join("-")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const FAMILIES: [Family; 12] = [
+        Family::Text,
+        Family::Boolean,
+        Family::Decimal,
+        Family::Float32,
+        Family::Float64,
+        Family::Timestamp,
+        Family::Time,
+        Family::Interval,
+        Family::Uuid,
+        Family::Binary,
+        Family::Json,
+        Family::Xml,
+    ];
+
+    proptest! {
+        /// SQL relies on this when it holds unread text against canonical text.
+        #[test]
+        fn canonical_text_reads_as_itself(text in r#"[-+0-9:. eTZ]{0,12}|20[0-9]{2}-[01][0-9]-[0-3][0-9][ T][-+0-9:.,Zé]{0,16}|[\[\]{}"<>/a1,:&; \\x]{0,12}|\PC{0,12}"#) {
+            for family in FAMILIES {
+                let reading = Reading { domain: family.domain(), against: Some(family), ..Reading::default() };
+                let once = reading.canonical(&text);
+                prop_assert_eq!(reading.canonical(&once), once.clone(), "{:?}", family);
+            }
+        }
+
+        #[test]
+        fn a_float_survives_any_faithful_print(float: f64) {
+            let reading = Reading::of(Family::Float64);
+            let (short, long) = (format!("{float:e}"), format!("{float:.17e}"));
+            prop_assert_eq!(reading.canonical(&short), reading.canonical(&long));
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! How far apart two values may be and still count as equal.
+
+use std::str::FromStr;
+
+use bigdecimal::BigDecimal;
+
+use super::{Domain, number, time};
+use crate::error::{Error, Result};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Tolerance {
+    Absolute(BigDecimal),
+    /// A fraction of the source's value.
+    Relative(BigDecimal),
+    Nanoseconds(i128),
+}
+
+impl Tolerance {
+    pub fn applies_to(&self, domain: Domain) -> bool {
+        match self {
+            Tolerance::Absolute(_) | Tolerance::Relative(_) => domain == Domain::Number,
+            Tolerance::Nanoseconds(_) => domain.is_calendar() || domain == Domain::Time,
+        }
+    }
+
+    /// Takes canonical text. The bound is inclusive, and the arithmetic decimal.
+    pub fn covers(&self, source: &str, target: &str) -> bool {
+        let numbers = || number::decimal(source).zip(number::decimal(target));
+        match self {
+            Tolerance::Absolute(amount) => numbers().is_some_and(|(source, target)| (source - target).abs() <= *amount),
+            Tolerance::Relative(share) => {
+                numbers().is_some_and(|(source, target)| (&source - target).abs() <= source.abs() * share)
+            }
+            Tolerance::Nanoseconds(span) => {
+                time::nanos(source).zip(time::nanos(target)).is_some_and(|(a, b)| (a - b).abs() <= *span)
+            }
+        }
+    }
+}
+
+impl FromStr for Tolerance {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let amount = |text: &str| number::decimal(&number::canonical(text.trim())?).filter(|_| !text.starts_with('-'));
+        let parsed = match text.strip_suffix('%') {
+            Some(percent) => amount(percent).map(|percent| Tolerance::Relative(percent / 100)),
+            None => amount(text).map(Tolerance::Absolute).or_else(|| span_nanos(text).map(Tolerance::Nanoseconds)),
+        };
+        parsed.ok_or_else(|| {
+            Error::new(format!("`{text}` is not a tolerance"))
+                .hint("write an amount (0.01), a percentage (0.1%) or a time (2s, 500ms)")
+        })
+    }
+}
+
+fn span_nanos(text: &str) -> Option<i128> {
+    let span: jiff::Span = text.parse().ok()?;
+    let duration = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;
+    (!duration.is_negative()).then(|| duration.as_nanos())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn covers(tolerance: &str, source: &str, target: &str) -> bool {
+        tolerance.parse::<Tolerance>().unwrap().covers(source, target)
+    }
+
+    #[test]
+    fn bounds_are_inclusive_and_decimal() {
+        assert!(covers("0.01", "1", "1.01"));
+        assert!(!covers("0.01", "1", "1.0100000000000000001"));
+        assert!(covers("10%", "-100", "-90"));
+        assert!(!covers("10%", "90", "100"));
+        assert!(covers("1.5s", "2031-12-31 23:59:59", "2032-01-01 00:00:00.5"));
+        assert!(!covers("1e9", "NaN", "1"));
+    }
+}
