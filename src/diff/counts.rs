@@ -62,7 +62,8 @@ fn refuse_if_ambiguous(plan: &Plan, row: &RowDiff) -> Result<()> {
             continue;
         };
         let matters = match row.cell(side.other(), index) {
-            _ if row.lone_side().is_some() => own != other,
+            // Its partner would be spelled alike only if the other side leaves the same thing open.
+            _ if row.lone_side().is_some() => own != other || !column.sides[side.other()].has_ambiguous_cells,
             None => false,
             Some(partner) => match other.rival_values(partner) {
                 // Two files that leave the same thing open are taken to share a convention.

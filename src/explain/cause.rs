@@ -38,6 +38,8 @@ pub enum Standing {
     Common,
     /// As `Common`, for a cause that its detector has already held against the column's background.
     CommonPeak,
+    /// As `Common`, but too unusual for a lone cell to suggest it.
+    Unusual,
     /// Its parameters were read off the data, so several cells must agree.
     Fitted,
     /// As `Fitted`, and already held against the background.
@@ -56,7 +58,7 @@ impl Standing {
     pub fn weight(self) -> f64 {
         match self {
             Standing::Evident | Standing::Common | Standing::CommonPeak => 1.0,
-            Standing::Fitted | Standing::FittedPeak => 0.9,
+            Standing::Unusual | Standing::Fitted | Standing::FittedPeak => 0.9,
             Standing::Table => 0.6,
             Standing::EvidentShape => 0.25,
             Standing::Shape => 0.2,
@@ -146,7 +148,7 @@ fn label(step: &Step, domain: Domain) -> Label {
         Step::Remap(_) => Label::CategoricalRemap,
         Step::Column(_) => Label::ColumnSwap,
         Step::Round(_, Rounding::TowardZero) | Step::CutTime(_) | Step::Left(_) | Step::Right(_) => Label::Truncation,
-        Step::Round(..) | Step::RoundTime(_) => Label::Rounding,
+        Step::Round(..) | Step::RoundToMultiple(_) | Step::RoundTime(_) => Label::Rounding,
         Step::Float32 { .. } | Step::Wrap(_) => Label::TypeCast,
         Step::AtMost(limit) | Step::AtLeast(limit) if detectors::is_type_limit(limit) => Label::TypeCast,
         Step::Multiply(factor, _) | Step::Divide(factor, _) if detectors::is_unit_factor(factor) => Label::UnitChange,

@@ -207,7 +207,8 @@ impl Search<'_> {
             });
         }
         let seen = (0..by_rank.len()).filter(|&rank| by_rank[rank] != (0, 0));
-        let (taken, left): (Vec<usize>, Vec<usize>) = seen.partition(|&rank| gain(by_rank[rank], totals) > 0.0);
+        let (taken, left): (Vec<usize>, Vec<usize>) =
+            seen.partition(|&rank| by_rank[rank].0 > 1 && gain(by_rank[rank], totals) > 0.0);
         let values = |ranks: &[usize]| ranks.iter().map(|&rank| feature.values[rank].to_string()).collect();
         let choices = |ranks: &[usize]| ranks.len() as f64 * ((taken.len() + left.len()) as f64).ln();
         let among = (feature.is_categorical && (1..=MAX_CATEGORIES).contains(&taken.len()))

@@ -20,7 +20,8 @@ pub fn fit(domain: Domain, mut changes: Vec<Change>, known: &[Cause], seen: usiz
     while !changes.is_empty() && known.len() + found.len() < MAX_CAUSES {
         let sample = Sample { domain, changes: &changes };
         let mut best = best_of(detectors::propose(&sample), &sample, 1.0, seen, None);
-        if best.as_ref().map_or(0, |best| best.hits) + MIN_SUPPORT <= changes.len() {
+        let is_settled = |best: &Candidate| best.hits + MIN_SUPPORT > changes.len() && best.cause.rule.is_some();
+        if !best.as_ref().is_some_and(is_settled) {
             for first in openers(domain, known.iter().chain(&found)) {
                 best = best_of(composed(&first, &sample), &sample, COMPOSED_WEIGHT, seen, best);
             }
@@ -81,7 +82,7 @@ fn is_believable(cause: &Cause, hits: usize, sample: &Sample, seen: usize) -> bo
         Standing::FittedPeak | Standing::Table => is_enough,
         Standing::Common => (is_enough || stands_alone) && beats(with_other_target) && beats(with_other_delta),
         Standing::Fitted => is_enough && beats(with_other_target),
-        Standing::Shape => is_enough && beats(with_other_target) && beats(with_other_delta),
+        Standing::Unusual | Standing::Shape => is_enough && beats(with_other_target) && beats(with_other_delta),
         Standing::Regularity => hits >= 5 && hits * 5 >= sample.changes.len(),
     }
 }

@@ -54,6 +54,8 @@ struct Case {
     slot: Slot,
     side: Side,
     rule: Option<(usize, Rule)>,
+    /// The cause could have struck only the cells that this would change.
+    reach: Option<(usize, Rule)>,
     min_coverage: f64,
     spared: Vec<std::sync::Arc<Cells>>,
     finding: Finding,
@@ -115,14 +117,12 @@ fn cases(inquiry: &Inquiry, classifier: &Classifier, gathered: &Gathered, side: 
     groups.sort_by_key(|(_, group)| std::cmp::Reverse(group.rows));
     let case = |slot: Slot| {
         let min_coverage = if slot.lone_side().is_some() { 0.25 } else { 0.9 };
-        Case {
-            slot,
-            side,
-            rule: rule_of(classifier, slot),
-            min_coverage,
-            spared: Vec::new(),
-            finding: Finding::default(),
-        }
+        let rule = rule_of(classifier, slot);
+        let spares_nulls =
+            |column: &usize| gathered.groups[&slot].sample.iter().all(|row| row.cell(side, *column).is_some());
+        let any_value = |column: usize| (column, Rule::new(inquiry.plan.columns[column].domain(), [Step::Null]));
+        let reach = rule.clone().or_else(|| slot.column().filter(spares_nulls).map(any_value));
+        Case { slot, side, rule, reach, min_coverage, spared: Vec::new(), finding: Finding::default() }
     };
     groups.into_iter().take(MAX_CLUSTERS).map(|(slot, _)| case(*slot)).collect()
 }
@@ -162,7 +162,7 @@ impl Locator<'_, '_> {
             .take(MAX_REFINED)
             .collect();
         for case in &mut loose {
-            let question = Question { condition: case.finding.condition.clone(), changed_by: case.rule.clone() };
+            let question = Question { condition: case.finding.condition.clone(), changed_by: case.reach.clone() };
             let closer = self.evidence.sample(self.side, &question, case.finding.population.unwrap_or(0), &[])?;
             self.add_spared(case, gathered, &closer.unwrap_or_default());
         }
@@ -184,7 +184,7 @@ impl Locator<'_, '_> {
 
     /// A row is spared only if the cause could have changed it.
     fn is_exposed(&self, case: &Case, cells: &Cells) -> bool {
-        case.rule.as_ref().is_none_or(|rule| {
+        case.reach.as_ref().is_none_or(|rule| {
             let cell = self.inquiry.plan.columns[rule.0].canonical(self.side, cells.get(rule.0));
             self.result(rule, cells).is_some_and(|result| result.as_deref() != cell.as_deref())
         })
@@ -223,7 +223,7 @@ impl Locator<'_, '_> {
                 counted
                     .flat_map(|draft| draft.variants(plan).into_iter().map(move |condition| (index, draft, condition)))
                     .map(|(index, draft, condition)| {
-                        (index, draft, Question { condition, changed_by: case.rule.clone() })
+                        (index, draft, Question { condition, changed_by: case.reach.clone() })
                     }),
             );
         }

@@ -9,6 +9,7 @@ use crate::side::Side;
 /// Rows with more changed cells than this are not searched for exchanges, which is quadratic.
 const MAX_SWAP_CELLS: usize = 24;
 const MAX_TRACKED: usize = 10_000;
+const MAX_CANDIDATES: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pattern {
@@ -87,38 +88,46 @@ impl PatternSurvey {
 
     /// The patterns that are too common to be coincidence, among `rows` in all.
     pub fn conclude(self, rows: u64) -> Vec<Pattern> {
-        let mut seen: Vec<(&Pattern, &u64)> = self.seen.iter().collect();
-        seen.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+        let mut seen: Vec<(&Pattern, u64)> = self.seen.iter().map(|(pattern, count)| (pattern, *count)).collect();
+        seen.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+        seen.truncate(MAX_CANDIDATES);
+        seen.iter_mut().for_each(|(pattern, count)| *count = self.support(pattern));
+        seen.sort_by_key(|(pattern, count)| std::cmp::Reverse(count * pattern.columns().len() as u64));
         let mut patterns: Vec<Pattern> = Vec::new();
-        for (pattern, &count) in seen {
+        for (pattern, count) in seen {
             let is_real = match pattern {
                 // Two flags that both flip look exchanged half of the time.
                 Pattern::Swap(first, second) => count * 10 > self.together[&(*first, *second)] * 6,
                 Pattern::Outage(columns) => {
-                    self.is_outage(columns, count, rows) && !patterns.iter().any(|known| is_part_of(columns, known))
+                    self.is_outage(columns, count, rows) && !patterns.iter().any(|known| overlaps(columns, known))
                 }
             };
             patterns.extend(is_real.then(|| pattern.clone()));
         }
-        patterns.truncate(32);
         patterns
     }
 
-    /// Columns that each lose values at random will sometimes lose them in the same row.
+    /// The rows with a pattern, including those in which further columns went NULL.
+    fn support(&self, pattern: &Pattern) -> u64 {
+        let includes = |other: &Pattern| match (pattern, other) {
+            (Pattern::Outage(part), Pattern::Outage(whole)) => {
+                part.iter().all(|column| whole.binary_search(column).is_ok())
+            }
+            _ => pattern == other,
+        };
+        self.seen.iter().filter(|(other, _)| includes(other)).map(|(_, count)| count).sum()
+    }
+
+    /// Columns that lose values for reasons of their own will sometimes lose them in the same row.
     fn is_outage(&self, columns: &[usize], count: u64, rows: u64) -> bool {
-        let nulled = || columns.iter().map(|column| self.nulled[column]);
-        let by_chance = nulled().fold(rows as f64, |expected, nulled| expected * nulled as f64 / rows.max(1) as f64);
-        let is_most = count * 10 >= nulled().min().unwrap_or(0) * 9;
-        let is_whole_column = nulled().max() == Some(rows) && nulled().min() < Some(rows);
-        count > 1
-            && !is_whole_column
-            && (is_most
-                || (count >= 5
-                    && count as f64 > 3.0 * by_chance + 3.0 * by_chance.sqrt()
-                    && count * 4 >= nulled().min().unwrap_or(0)))
+        let most = columns.iter().map(|column| self.nulled[column]).max().unwrap_or(0);
+        let is_most = count * 10 >= most * 8;
+        let is_striking = count >= 5
+            && columns.iter().all(|column| self.nulled[column] * 20 <= rows && count * 4 >= self.nulled[column]);
+        count > 1 && (is_most || is_striking)
     }
 }
 
-fn is_part_of(columns: &[usize], known: &Pattern) -> bool {
-    matches!(known, Pattern::Outage(whole) if columns.iter().all(|column| whole.contains(column)))
+fn overlaps(columns: &[usize], known: &Pattern) -> bool {
+    matches!(known, Pattern::Outage(other) if columns.iter().any(|column| other.contains(column)))
 }

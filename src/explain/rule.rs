@@ -25,6 +25,7 @@ pub enum Step {
     Column(usize),
 
     Round(i64, Rounding),
+    RoundToMultiple(String),
     /// Through a 32-bit float, and then printed as the 64-bit float that it widens to, or not.
     Float32 {
         is_widened: bool,
@@ -200,6 +201,10 @@ impl Step {
             Step::Divide(divisor, _) => value / number::decimal(divisor).filter(|_| divisor != "0")?,
             Step::Add(amount, _) => value + number::decimal(amount)?,
             Step::Round(digits, rounding) => value.with_scale_round(*digits, rounding.mode()),
+            Step::RoundToMultiple(step) => {
+                let step = number::decimal(step)?;
+                (value / &step).with_scale_round(0, RoundingMode::HalfUp) * step
+            }
             Step::AtMost(limit) => value.min(number::decimal(limit)?),
             Step::AtLeast(limit) => value.max(number::decimal(limit)?),
             Step::Abs => value.abs(),

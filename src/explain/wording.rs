@@ -78,6 +78,7 @@ fn step_words(step: &Step) -> Words {
         Step::Null => "became NULL".to_string(),
         Step::Column(_) => "took another column's value".to_string(),
         Step::Round(digits, rounding) => rounding_words(*digits, *rounding),
+        Step::RoundToMultiple(step) => format!("was rounded to a multiple of {step}"),
         Step::Float32 { .. } => "went through a 32-bit float".to_string(),
         Step::Wrap(bits) => format!("overflowed {bits} bits"),
         Step::Abs => "lost its minus sign".to_string(),

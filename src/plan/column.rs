@@ -42,6 +42,8 @@ pub struct ColumnSide {
     /// `None` if the engine cannot prove the column equal to its partner.
     pub form: Option<Form>,
     pub display_format: Option<String>,
+    /// Some cells of the file could be read two ways.
+    pub has_ambiguous_cells: bool,
     is_strictly_typed: bool,
 }
 
@@ -82,7 +84,7 @@ impl ColumnPlan {
             class: columns[side].class.clone(),
             expression: match &columns[side].file {
                 Some(_) if reads_empty_as_null => format!("nullif({}, '')", columns[side].expression),
-                _ => columns[side].expression.clone(),
+                _ => fill(rules[side].select.as_deref().unwrap_or("{v}"), &[("v", &columns[side].expression)]),
             },
             reference: reference(spec, columns[side], rules[side], &readings[side]),
             is_required: columns[side].is_required,
@@ -90,6 +92,10 @@ impl ColumnPlan {
             reading: readings[side].clone(),
             form: forms[side].clone(),
             display_format: columns[side].file.as_ref().and_then(|file| file.display_format.clone()),
+            has_ambiguous_cells: columns[side]
+                .file
+                .as_ref()
+                .is_some_and(|file| file.tally.marks.either + file.tally.orders.either > 0),
             is_strictly_typed: dialects[side].capabilities.strict_types,
         });
         let has_plain_text = |side: &ColumnSide| {

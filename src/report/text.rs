@@ -172,7 +172,10 @@ impl Terminal {
             cluster.condition.as_ref().filter(|_| lines.len() > 1).map(|sql| format!("where {sql}"))
         {
             let words = cluster.summary.strip_suffix(&condition).unwrap_or_default().trim_end();
-            lines = [self.entry(&label, style.clone(), words, &count), self.entry("", style, &condition, "")].concat();
+            lines = self.entry(&label, style, words, &count);
+            let is_long = self.entry("", Style::new(), &condition, "").len() > 1;
+            let terms = printable(&condition).replace(" and ", if is_long { "\n  and " } else { " and " });
+            lines.extend(terms.lines().flat_map(|term| self.entry("", Style::new(), term, "")));
         }
         let examples = if is_unexplained && is_roomy { MAX_UNEXPLAINED_EXAMPLES } else { 1 };
         let mut details: Vec<String> = cluster.samples.iter().take(examples).map(example).collect();

@@ -28,6 +28,8 @@ pub struct Mapping {
     pub values: Vec<Both<usize>>,
     /// Columns that were not excluded and have no partner.
     pub unpaired: Both<Vec<usize>>,
+    /// Pairs that `--columns` does not name. They are not compared, but may still be the key.
+    unnamed: Vec<Both<usize>>,
     pub excluded: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -42,15 +44,13 @@ impl Mapping {
             let choices = Both::from_fn(|side| wanted[side][pair[side]]);
             choices.any(|choice| *choice == Choice::Chosen) && choices.all(|choice| *choice != Choice::Excluded)
         };
+        let is_usable =
+            |pair: &Both<usize>| Side::BOTH.iter().all(|&side| wanted[side][pair[side]] != Choice::Excluded);
+        let usable: Vec<Both<usize>> = pairs.iter().copied().filter(is_usable).collect();
         let (keys, key_origin) = match &spec.key {
             KeyChoice::Given(columns) => (given_key(columns, &names, &pairs)?, KeyOrigin::Given),
             KeyChoice::None => (Vec::new(), KeyOrigin::None),
             KeyChoice::Find => {
-                let usable: Vec<_> = pairs
-                    .iter()
-                    .copied()
-                    .filter(|pair| Side::BOTH.iter().all(|&side| wanted[side][pair[side]] != Choice::Excluded))
-                    .collect();
                 declared_key(schemas, &usable).map_or((Vec::new(), KeyOrigin::None), |key| (key, KeyOrigin::Declared))
             }
         };
@@ -74,7 +74,8 @@ impl Mapping {
             ))
             .hint("pair columns with --map SOURCE=TARGET, and check --columns and --exclude"));
         }
-        Ok(Self { keys, key_origin, values, unpaired, excluded, warnings })
+        let unnamed = left_out.into_iter().filter(is_usable).collect();
+        Ok(Self { keys, key_origin, values, unpaired, unnamed, excluded, warnings })
     }
 
     /// Mappings with a key that the columns' names or order suggest. Each must be checked against the data.
@@ -89,12 +90,14 @@ impl Mapping {
                 _ => ["Id", "ID"].iter().any(|ending| source.columns[pair.source].name.ends_with(ending)).then_some(2),
             }
         };
-        let mut guesses: Vec<Both<usize>> = self.values.iter().copied().filter(|pair| rank(pair).is_some()).collect();
+        let mut guesses: Vec<Both<usize>> =
+            self.values.iter().chain(&self.unnamed).copied().filter(|pair| rank(pair).is_some()).collect();
         guesses.sort_by_key(rank);
         let keyed = |key: Both<usize>| Mapping {
             keys: vec![key],
             key_origin: KeyOrigin::Inferred,
             values: self.values.iter().copied().filter(|pair| *pair != key).collect(),
+            excluded: self.excluded.iter().filter(|name| **name != source.columns[key.source].name).cloned().collect(),
             ..self.clone()
         };
         guesses.into_iter().take(MAX_KEY_GUESSES).map(keyed).collect()

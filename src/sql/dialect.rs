@@ -147,6 +147,8 @@ pub struct TypeRule {
     #[serde(skip)]
     compiled: OnceLock<Option<Regex>>,
     pub family: Family,
+    /// Converts the column as it is selected. The other snippets then get the result.
+    pub select: Option<String>,
     /// Gives the value as text that loses nothing.
     pub read: String,
     /// `read` gives bytes instead.

@@ -85,6 +85,7 @@ impl Statements<'_> {
             // If the engine cannot hash a row, the row stands for itself and comes back.
             let fingerprint =
                 format!("coalesce({}, '{side}')", self.fingerprint(side, "r", 0..self.plan.columns.len()));
+            let fingerprint = apply(&self.dialect(side).expressions.as_bytes, &fingerprint);
             Ok(context! { rows => self.rows(side)?, fingerprint, columns })
         };
         let Both { source, target } = Both::try_from_fn(part)?;

@@ -207,6 +207,15 @@ impl RuleWriter<'_> {
                 *digits,
                 *rounding,
             ),
+            Step::RoundToMultiple(step) => {
+                let inverse = number::print(&number::decimal(step)?.inverse().with_prec(6));
+                let steps = [
+                    Step::Multiply(inverse, Arithmetic::Decimal),
+                    Step::Round(0, Rounding::HalfAway),
+                    Step::Multiply(step.clone(), Arithmetic::Decimal),
+                ];
+                steps.iter().try_fold(sql.to_string(), |sql, step| self.on_number(column, step, &sql, is_float))
+            }
             Step::Float32 { is_widened: false } => self.snippet("float32", sql, &[]),
             Step::Float32 { is_widened: true } => self.snippet("float64", &self.snippet("float32", sql, &[])?, &[]),
             Step::Wrap(bits) => self.snippet(

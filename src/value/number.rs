@@ -94,7 +94,7 @@ pub fn is_plain(text: &str) -> bool {
 }
 
 pub fn print(value: &BigDecimal) -> String {
-    let plain = value.to_plain_string();
+    let plain = value.normalized().to_plain_string();
     canonical(&plain).map_or_else(|| plain.clone(), Cow::into_owned)
 }
 

@@ -50,7 +50,9 @@ fn replacements(source: &str, target: &str) -> Vec<Vec<Step>> {
         from.chars().next().map_or("", |c| &from[..c.len_utf8()]),
         to.chars().next().map_or("", |c| &to[..c.len_utf8()]),
     );
-    let mut edits = vec![widened, (from, to), first, (first.0, "")];
+    let mut edits = vec![(from, to), first, (first.0, "")];
+    edits.retain(|(from, to)| !from.contains(char::is_alphabetic) && !to.contains(char::is_alphabetic));
+    edits.insert(0, widened);
     edits.dedup();
     edits.retain(|(from, to)| {
         !from.is_empty() && from.len() < source.len() && from.len().max(to.len()) <= MAX_AFFIX_BYTES

@@ -55,8 +55,8 @@ impl Detector for Arithmetics {
         places.sort_unstable();
         let places = places.get(places.len() * 7 / 10).copied().unwrap_or(0);
         let scalings = peaks(sample.votes(|source, target| scaling(source, target, places)), 7);
-        let mut causes: Vec<Cause> = scalings.into_iter().map(|steps| scaling_cause(sample, steps)).collect();
-        causes.push(sample.cause([Step::Abs], Standing::Fitted));
+        let mut causes = vec![sample.cause([Step::Abs], Standing::Common)];
+        causes.extend(scalings.into_iter().map(|steps| scaling_cause(sample, steps)));
         causes.extend(
             peaks(sample.votes(offset), 3)
                 .into_iter()

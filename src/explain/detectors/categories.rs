@@ -40,8 +40,11 @@ fn remapping(sample: &Sample) -> Option<Cause> {
         .filter(|(source, target)| is_category(source) && is_category(target))
         .for_each(|(source, target)| fates.entry(source).or_default().push(target));
     let consistent = |(source, targets): (&&str, &Vec<&str>)| {
-        let (target, count) = tally(targets.iter().copied()).into_iter().next()?;
-        (count >= 2 && count * 10 >= targets.len() * 8).then(|| (source.to_string(), target.to_string(), count))
+        let fates = tally(targets.iter().copied());
+        let (target, count) = *fates.first()?;
+        let stands_out = count >= 10 && count >= 5 * fates.get(1).map_or(0, |(_, runner_up)| *runner_up);
+        (stands_out || (count >= 2 && count * 10 >= targets.len() * 8))
+            .then(|| (source.to_string(), target.to_string(), count))
     };
     let mut entries: Vec<(String, String, usize)> = fates.iter().filter_map(consistent).collect();
     // In noise a repeated value sometimes meets the same fate twice. In a remapping nearly all of them do.

@@ -36,7 +36,24 @@ fn of_numbers(sample: &Sample) -> Vec<Cause> {
         digits.flat_map(|digits| ROUNDINGS.map(|rounding| vec![Step::Round(digits, rounding)])).collect::<Vec<_>>()
     });
     votes.truncate(4);
-    let mut causes: Vec<Cause> = votes.into_iter().map(|(steps, _)| sample.cause(steps, Standing::Common)).collect();
+    // Cash rounding and the like, tried only where a target shows that it is no power of ten.
+    let multiples = ["0.05", "0.25", "0.5", "5", "25", "50"].map(|step| vec![Step::RoundToMultiple(step.to_string())]);
+    votes.extend(
+        sample
+            .votes(|_, target| {
+                multiples
+                    .clone()
+                    .into_iter()
+                    .filter(|_| target.trim_end_matches('0').ends_with('5'))
+                    .collect::<Vec<_>>()
+            })
+            .into_iter()
+            .take(2),
+    );
+    let standing =
+        |steps: &[Step]| if matches!(steps, [Step::Round(..)]) { Standing::Common } else { Standing::Unusual };
+    let mut causes: Vec<Cause> =
+        votes.into_iter().map(|(steps, _)| sample.cause(steps.clone(), standing(&steps))).collect();
     if let Some((digits, _)) = tally(sample.texts().map(|(_, target)| number::significant_digits(target)))
         .into_iter()
         .next()
@@ -76,6 +93,14 @@ fn of_text(sample: &Sample) -> Vec<Cause> {
             .filter(|_| kept > 0)
             .map(|step| vec![step])
             .collect::<Vec<_>>()
+    });
+    // Codes of one length that all lose the same text have lost an affix, not their last characters.
+    causes.retain(|cause| {
+        let covered = sample.changes.iter().filter(|change| cause.covers(change)).filter_map(|change| change.texts());
+        let lost: Vec<&str> = covered
+            .filter_map(|(source, target)| source.strip_prefix(target).or(source.strip_suffix(target)))
+            .collect();
+        lost.len() < 5 || lost.iter().any(|text| *text != lost[0])
     });
     let is_cut = |source: &str, target: &str| {
         !target.is_empty() && source.starts_with(target) && source[target.len()..].chars().nth(1).is_some()

@@ -81,12 +81,7 @@ fn of_numbers(source: &str, target: &str) -> Option<Vec<Feature>> {
             .take(1)
             .map(|percent| format!("always {direction}, by under {percent}%")),
     );
-    let is_multiple =
-        |value: &bigdecimal::BigDecimal, step: &str| number::decimal(step).is_some_and(|step| value % step == 0);
-    let steps = ["0.05", "0.25", "0.5", "5", "25", "50"]
-        .into_iter()
-        .filter(|step| is_multiple(&to, step) && !is_multiple(&from, step));
-    features.extend(steps.map(|step| format!("became a multiple of {step}")));
+
     features.extend(
         (source.len() > 2 && source.chars().rev().eq(target.chars()))
             .then(|| "was reversed, digit by digit".to_string()),

@@ -1,0 +1,117 @@
+//! Putting the workload into files and servers, each piece only when it is first needed.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use sqlx::{AssertSqlSafe, Connection, Executor};
+
+use crate::workload::{COLUMNS, Variant};
+
+pub struct Data {
+    pub rows: u64,
+    folder: PathBuf,
+    loaded: RefCell<HashSet<String>>,
+}
+
+pub fn server(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set: run this through scripts/bench"))
+}
+
+fn definition(spellings: [(&str, &str); 2]) -> String {
+    let column = |(name, type_name): (&str, &str)| {
+        format!("{name} {}", spellings.iter().fold(type_name.to_string(), |text, (from, to)| text.replace(from, to)))
+    };
+    COLUMNS.map(column).join(", ")
+}
+
+fn block_on<T>(work: impl Future<Output = sqlx::Result<T>>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work).unwrap()
+}
+
+impl Data {
+    pub fn new(rows: u64) -> Self {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("bench-{rows}"));
+        std::fs::create_dir_all(&folder).unwrap();
+        Self { rows, folder, loaded: RefCell::default() }
+    }
+
+    fn once(&self, name: String, make: impl FnOnce()) {
+        if self.loaded.borrow_mut().insert(name.clone()) {
+            eprintln!("preparing {name}");
+            make();
+        }
+    }
+
+    pub fn csv(&self, variant: Variant) -> String {
+        let path = self.folder.join(format!("{}.csv", variant.name()));
+        self.once(path.display().to_string(), || variant.write_csv(&path, self.rows));
+        path.display().to_string()
+    }
+
+    pub fn parquet(&self, variant: Variant) -> String {
+        let (csv, path) =
+            (self.csv(variant), self.folder.join(format!("{}.parquet", variant.name())).display().to_string());
+        let columns = definition([(" primary key", ""), ("(6)", "")]);
+        let convert = format!("create table t ({columns}); copy t from '{csv}' (header); copy t to '{path}'");
+        self.once(path.clone(), || duckdb::Connection::open_in_memory().unwrap().execute_batch(&convert).unwrap());
+        path
+    }
+
+    /// Returns the table's name.
+    pub fn postgres(&self, variant: Variant) -> String {
+        let (table, csv) = (variant.name(), self.csv(variant));
+        let create = format!(
+            "drop table if exists {table}; create table {table} ({})",
+            definition([("double", "double precision"), ("timestamp", "timestamp")])
+        );
+        self.once(format!("{table} in PostgreSQL"), || {
+            block_on(async {
+                let mut connection = sqlx::PgConnection::connect(&server("WHYDIFF_TEST_POSTGRES")).await?;
+                connection.execute(sqlx::raw_sql(AssertSqlSafe(create))).await?;
+                let mut copy = connection.copy_in_raw(&format!("copy {table} from stdin (format csv, header)")).await?;
+                for chunk in std::fs::read(csv)?.chunks(1 << 20) {
+                    copy.send(chunk).await?;
+                }
+                copy.finish().await?;
+                connection.execute(sqlx::raw_sql(AssertSqlSafe(format!("vacuum analyze {table}")))).await
+            });
+        });
+        table
+    }
+
+    pub fn mariadb(&self, variant: Variant) -> String {
+        let table = variant.name();
+        let create = format!(
+            "drop table if exists {table}; create table {table} ({})",
+            definition([("double", "double"), ("timestamp", "datetime")])
+        );
+        // No generated cell holds a quote or a backslash.
+        let tuple = |id: u64| {
+            format!(
+                "({})",
+                variant
+                    .row(id, self.rows)
+                    .map(|cell| if cell.is_empty() { "null".to_string() } else { format!("'{cell}'") })
+                    .join(",")
+            )
+        };
+        self.once(format!("{table} in MariaDB"), || {
+            block_on(async {
+                let mut connection = sqlx::MySqlConnection::connect(&server("WHYDIFF_TEST_MYSQL")).await?;
+                connection.execute(sqlx::raw_sql(AssertSqlSafe(create))).await?;
+                for first in (1..=self.rows).step_by(5_000) {
+                    let tuples: Vec<String> = (first..=self.rows.min(first + 4_999)).map(tuple).collect();
+                    connection
+                        .execute(sqlx::raw_sql(AssertSqlSafe(format!(
+                            "insert into {table} values {}",
+                            tuples.join(",")
+                        ))))
+                        .await?;
+                }
+                connection.execute(sqlx::raw_sql(AssertSqlSafe(format!("analyze table {table}")))).await
+            });
+        });
+        table
+    }
+}

@@ -1,0 +1,84 @@
+//! Running a program for its time and peak memory, and counting the bytes that it moves.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+pub struct Measurement {
+    pub seconds: f64,
+    pub peak_megabytes: f64,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// GNU time reports the peak, since a child of this process would inherit this process's.
+pub fn measure(command: &[String]) -> Measurement {
+    let started = Instant::now();
+    let output = Command::new("time")
+        .args(["--quiet", "--format", "%M"])
+        .args(command)
+        .env("QSV_NO_UPDATE", "1")
+        .output()
+        .expect("GNU time is installed");
+    let (seconds, stderr) = (started.elapsed().as_secs_f64(), String::from_utf8_lossy(&output.stderr).into_owned());
+    let kilobytes: f64 = stderr
+        .lines()
+        .last()
+        .and_then(|line| line.parse().ok())
+        .unwrap_or_else(|| panic!("no measurement in: {stderr}"));
+    Measurement {
+        seconds,
+        peak_megabytes: kilobytes * 1024.0 / 1e6,
+        stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+        stderr,
+    }
+}
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// Relays connections to servers on loopback, and counts the bytes in both directions.
+#[derive(Default)]
+pub struct Wire(Arc<AtomicU64>);
+
+impl Wire {
+    /// The same URL, through the relay.
+    pub fn tap(&self, url: &str) -> String {
+        let mut url = url::Url::parse(url).unwrap();
+        let (port, listener, bytes) =
+            (url.port().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap(), Arc::clone(&self.0));
+        url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
+        std::thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
+                relay(client.try_clone().unwrap(), server.try_clone().unwrap(), Arc::clone(&bytes));
+                relay(server, client, Arc::clone(&bytes));
+            }
+        });
+        url.to_string()
+    }
+
+    pub fn take_megabytes(&self) -> f64 {
+        self.0.swap(0, Ordering::Relaxed) as f64 / 1e6
+    }
+}
+
+fn relay(mut from: TcpStream, mut to: TcpStream, bytes: Arc<AtomicU64>) {
+    to.set_nodelay(true).unwrap();
+    std::thread::spawn(move || {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(length @ 1..) = from.read(&mut buffer) {
+            bytes.fetch_add(length as u64, Ordering::Relaxed);
+            if to.write_all(&buffer[..length]).is_err() {
+                break;
+            }
+        }
+        // The other end may have gone already.
+        let _ = to.shutdown(Shutdown::Write);
+    });
+}

@@ -1,0 +1,131 @@
+//! The benchmark's tables: 20 columns of seeded values, and targets whose differences are known.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use fastrand::Rng;
+use jiff::ToSpan;
+use jiff::civil::date;
+
+/// Each name, with a type that PostgreSQL, MariaDB and DuckDB all take once `double` and `timestamp` are respelled.
+pub const COLUMNS: [(&str, &str); 20] = [
+    ("id", "bigint primary key"),
+    ("customer_id", "int"),
+    ("product_id", "int"),
+    ("quantity", "int"),
+    ("store_id", "int"),
+    ("amount", "decimal(12,2)"),
+    ("tax", "decimal(12,4)"),
+    ("latitude", "double"),
+    ("longitude", "double"),
+    ("name", "varchar(60)"),
+    ("email", "varchar(60)"),
+    ("address", "varchar(80)"),
+    ("city", "varchar(30)"),
+    ("status", "varchar(12)"),
+    ("note", "varchar(40)"),
+    ("ordered", "date"),
+    ("due", "date"),
+    ("created", "timestamp(6)"),
+    ("updated", "timestamp(6)"),
+    ("attributes", "varchar(80)"),
+];
+const AMOUNT: usize = 5;
+const NAME: usize = 9;
+const ADDRESS: usize = 11;
+const UPDATED: usize = 18;
+
+const WORDS: [&str; 12] = [
+    "Amber", "Birch", "Cedar", "Delta", "Ember", "Fjord", "Granite", "Harbour", "Indigo", "Juniper", "Kestrel",
+    "Linden",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Variant {
+    Source,
+    Identical,
+    OnePercent,
+    Fourteen,
+    EveryRow,
+}
+
+impl Variant {
+    pub fn name(self) -> String {
+        format!("bench_{self:?}").to_lowercase()
+    }
+
+    /// Changed rows are spread evenly, one in this many.
+    fn spacing(self, rows: u64) -> Option<u64> {
+        match self {
+            Variant::Source | Variant::Identical => None,
+            Variant::OnePercent => Some(100),
+            Variant::Fourteen => Some((rows / 14).max(1)),
+            Variant::EveryRow => Some(1),
+        }
+    }
+
+    pub fn changed_rows(self, rows: u64) -> u64 {
+        self.spacing(rows).map_or(0, |spacing| rows / spacing)
+    }
+
+    /// A row's cells; an empty one is NULL.
+    pub fn row(self, id: u64, rows: u64) -> [String; 20] {
+        let mut rng = Rng::with_seed(id.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let mut row = source_row(id, &mut rng);
+        match self
+            .spacing(rows)
+            .filter(|spacing| id.is_multiple_of(*spacing))
+            .map(|spacing| if spacing == 1 { 2 } else { id / spacing % 4 })
+        {
+            Some(0) => {
+                row[AMOUNT] =
+                    format!("{:.2}", row[AMOUNT].parse::<f64>().unwrap() + f64::from(rng.u32(1..50_000)) / 100.0)
+            }
+            Some(1) => row[NAME] = row[NAME].to_uppercase(),
+            Some(2) => row[UPDATED] = timestamp(row[UPDATED].parse::<jiff::civil::DateTime>().unwrap() + 2.hours()),
+            Some(_) => row[ADDRESS].insert_str(0, "Unit 4 "),
+            None => {}
+        }
+        row
+    }
+
+    pub fn write_csv(self, path: &Path, rows: u64) {
+        let mut writer = csv::Writer::from_writer(BufWriter::new(File::create(path).unwrap()));
+        writer.write_record(COLUMNS.map(|(name, _)| name)).unwrap();
+        (1..=rows).for_each(|id| writer.write_record(self.row(id, rows)).unwrap());
+        writer.into_inner().unwrap().flush().unwrap();
+    }
+}
+
+fn timestamp(moment: jiff::civil::DateTime) -> String {
+    moment.strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+fn source_row(id: u64, rng: &mut Rng) -> [String; 20] {
+    let word = |rng: &mut Rng| WORDS[rng.usize(..WORDS.len())];
+    let ordered = date(2029, 1, 1) + rng.i32(0..1000).days();
+    let created = ordered.at(0, 0, 0, 0) + rng.i32(0..86_400).seconds();
+    [
+        id.to_string(),
+        rng.u32(1..500_000).to_string(),
+        rng.u32(1..20_000).to_string(),
+        rng.u32(1..20).to_string(),
+        rng.u32(1..400).to_string(),
+        format!("{}.{:02}", rng.u32(1..5000), rng.u32(..100)),
+        format!("{}.{:04}", rng.u32(..900), rng.u32(..10_000)),
+        (rng.f64() * 180.0 - 90.0).to_string(),
+        (rng.f64() * 360.0 - 180.0).to_string(),
+        format!("{} {}", word(rng), word(rng)),
+        format!("user{}@example.com", rng.u32(..900_000)),
+        format!("{} {} Road", rng.u32(1..999), word(rng)),
+        format!("{}ton", word(rng)),
+        ["new", "paid", "shipped", "returned"][rng.usize(..4)].to_string(),
+        if rng.bool() { String::new() } else { format!("leave at {}", word(rng)) },
+        ordered.to_string(),
+        (ordered + rng.i32(1..30).days()).to_string(),
+        timestamp(created),
+        timestamp(created + rng.i32(0..900_000).seconds()),
+        format!(r#"{{"tier":{},"tag":"{}"}}"#, rng.u32(..5), word(rng)),
+    ]
+}

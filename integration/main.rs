@@ -1,0 +1,39 @@
+//! The tests that need servers. `scripts/test` starts them; without them these tests fail.
+
+mod faults;
+mod live;
+mod pushdown;
+#[allow(dead_code, reason = "the embedded tests use more of it")]
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use support::Engine;
+
+const ENGINES: [Engine; 4] = [Engine::Duckdb, Engine::Sqlite, Engine::Postgres, Engine::Mysql];
+
+#[test]
+fn scenarios() {
+    support::scenarios::check(&ENGINES);
+}
+
+#[test]
+fn types() {
+    support::spellings::check(&ENGINES);
+}
+
+#[test]
+fn generated_tables() {
+    support::generated::check(&ENGINES, 240);
+}
+
+#[test]
+fn accept_loop() {
+    support::explained::check_accept_loop(Engine::Postgres, Engine::Mysql);
+    support::explained::check_accept_loop(Engine::Mysql, Engine::Postgres);
+}
+
+#[test]
+fn limits() {
+    support::explained::check_limits(Engine::Postgres, Engine::Mysql);
+    support::explained::check_limits(Engine::Mysql, Engine::Postgres);
+}

@@ -1,0 +1,101 @@
+//! The work stays in the databases, and their own features are understood.
+
+use crate::support::{Database, Engine, Folder};
+
+fn postgres() -> Database {
+    Folder::new().database(Engine::Postgres)
+}
+
+fn series(database: &Database, name: &str, rows: u32, columns: &str) {
+    database.execute(&format!(
+        "drop table if exists {name}; create table {name} as select {columns} from generate_series(1, {rows}) i"
+    ));
+}
+
+#[test]
+fn hashdiff_hashes_once_and_fetches_little() {
+    let (folder, source) = (Folder::new(), postgres());
+    let target = folder.database(Engine::Duckdb);
+    series(&source, "bisected", 60_000, "i % 300 as shop, 'k' || i / 300 as code, repeat('x', 200) || i as v");
+    target.execute("create table bisected as select i % 300 as shop, 'k' || i // 300 as code, repeat('x', 200) || if(i % 101 = 0, 0, i) as v from range(1, 60001) t(i)");
+    let run = folder.diff(&[&source.url, "bisected", &target.url, "bisected", "-k", "shop,code"]);
+    let report = run.report();
+    assert_eq!((run.counts(), &report["algorithm"]), ([59_406, 594, 0, 0], &"hashdiff".into()));
+    assert!(report["cost"]["rows_hashed"].as_u64().unwrap() < 120_000 * 5 / 4, "{}", report["cost"]);
+    assert!(report["cost"]["bytes_fetched"].as_u64().unwrap() < 120_000 * 210 / 10, "{}", report["cost"]);
+
+    let all = folder
+        .diff(&[&source.url, "bisected", &target.url, "bisected", "-k", "shop,code", "--target-expr", "v=upper(v)"])
+        .report();
+    assert_eq!((&all["rows"]["changed"], &all["algorithm"]), (&60_000.into(), &"localdiff".into()));
+    assert!(all["cost"]["rows_hashed"].as_u64().unwrap() < 10_000, "only the probe was paid for: {}", all["cost"]);
+}
+
+#[test]
+fn a_join_with_very_many_differences_counts_exactly_and_samples() {
+    let (folder, database) = (Folder::new(), postgres());
+    series(&database, "many_a", 130_000, "i as id, i + 0.125 as amount, 'ok' as rare");
+    series(
+        &database,
+        "many_b",
+        129_990,
+        "i as id, i + 0.13 as amount, case when i % 40000 = 0 then md5(i::text) else 'ok' end as rare",
+    );
+    let run = folder.diff(&[&database.url, "many_a", "many_b", "-k", "id"]);
+    assert_eq!(run.counts(), [0, 129_990, 10, 0]);
+    let report = run.report();
+    let cluster = |column: &str| {
+        report["clusters"].as_array().unwrap().iter().find(|cluster| cluster["columns"][0] == column).unwrap()
+    };
+    assert_eq!((&cluster("rare")["rows"], &cluster("rare")["estimated"]), (&3.into(), &false.into()));
+    assert_eq!((&cluster("amount")["labels"][0], &cluster("amount")["estimated"]), (&"Rounding".into(), &true.into()));
+    assert!(
+        (120_000..=129_990).contains(&cluster("amount")["rows"].as_u64().unwrap()),
+        "{}",
+        cluster("amount")["rows"]
+    );
+}
+
+#[test]
+fn postgres_relations_of_every_kind() {
+    let (folder, database) = (Folder::new(), postgres());
+    database.execute(
+        r#"drop schema if exists "Odd.Schema" cascade; create schema "Odd.Schema"; set search_path = "Odd.Schema";
+        create table parent (id int primary key, v int); create table child () inherits (parent);
+        insert into parent values (1, 1); insert into child values (1, 2);
+        create materialized view "a ""view""" as select * from parent;
+        create table "Twin" (id int); create table "TWIN" (id int)"#,
+    );
+    let diff = |source: &str, target: &str| {
+        folder.diff(&[
+            &database.url,
+            &format!("\"Odd.Schema\".{source}"),
+            &format!("\"odd.schema\".{target}"),
+            "-k",
+            "id",
+        ])
+    };
+    assert_eq!(diff("parent", r#""a ""view""""#).counts(), [2, 0, 0, 0]);
+    diff("twin", "parent").assert_refused(&["ambiguous"]);
+}
+
+#[test]
+fn a_database_in_another_encoding_hashes_alike() {
+    let folder = Folder::new();
+    postgres().execute("drop database if exists legacy");
+    postgres().execute("create database legacy encoding 'LATIN1' template template0");
+    let legacy = Database { url: format!("{}legacy", postgres().url.trim_end_matches("whydiff")), ..postgres() };
+    let copy = folder.database(Engine::Sqlite);
+    [&legacy, &copy]
+        .iter()
+        .for_each(|database| database.create("towns", "id text primary key", "('Málaga'),('Zürich')"));
+    let report = folder.diff(&[&legacy.url, "towns", &copy.url, "towns"]).report();
+    assert_eq!((&report["verdict"], &report["cost"]["rows_hashed"]), (&"same".into(), &4.into()));
+}
+
+#[test]
+fn a_query_that_does_not_repeat_itself_is_refused() {
+    let (folder, database) = (Folder::new(), postgres());
+    folder.write("copy.csv", "id,v\n1,1\n");
+    folder.diff(&[&database.url, "select 1 as id, random() as v", "copy.csv"]).assert_refused(&["same rows each time"]);
+}

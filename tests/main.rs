@@ -1,0 +1,37 @@
+//! The tests that need no server: the real program, on files and the embedded engines.
+
+mod command_line;
+mod explanations;
+mod files;
+mod support;
+
+use support::Engine;
+
+const ENGINES: [Engine; 2] = [Engine::Duckdb, Engine::Sqlite];
+
+#[test]
+fn scenarios() {
+    support::scenarios::check(&ENGINES);
+}
+
+#[test]
+fn types() {
+    support::spellings::check(&ENGINES);
+}
+
+#[test]
+fn generated_tables() {
+    support::generated::check(&ENGINES, 100);
+}
+
+#[test]
+fn accept_loop() {
+    support::explained::check_accept_loop(Engine::Duckdb, Engine::Sqlite);
+    support::explained::check_accept_loop(Engine::Sqlite, Engine::Duckdb);
+}
+
+#[test]
+fn limits() {
+    support::explained::check_limits(Engine::Duckdb, Engine::Sqlite);
+    support::explained::check_limits(Engine::Sqlite, Engine::Duckdb);
+}

@@ -1,0 +1,113 @@
+//! Setting up tables in each engine, without going through whydiff.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use sqlx::{AssertSqlSafe, Connection, Executor, Row};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Engine {
+    Duckdb,
+    Sqlite,
+    Postgres,
+    Mysql,
+}
+
+#[derive(Clone, Debug)]
+pub struct Database {
+    pub engine: Engine,
+    pub url: String,
+}
+
+/// Test SQL is written the standard way, and MySQL is told to read it so.
+const MYSQL_SETUP: &str =
+    "set sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES,PIPES_AS_CONCAT,STRICT_ALL_TABLES', time_zone = '+00:00'";
+
+impl Database {
+    /// A database file in `folder`, or the server that `integration/servers` started.
+    pub fn new(engine: Engine, folder: &Path) -> Self {
+        let url = match engine {
+            Engine::Duckdb => format!("duckdb://{}", folder.join("test.duckdb").display()),
+            Engine::Sqlite => format!("sqlite://{}", folder.join("test.sqlite").display()),
+            Engine::Postgres => variable("WHYDIFF_TEST_POSTGRES"),
+            Engine::Mysql => variable("WHYDIFF_TEST_MYSQL"),
+        };
+        Self { engine, url }
+    }
+
+    pub fn execute(&self, sql: &str) {
+        self.try_sql(sql, false).unwrap_or_else(|error| panic!("{:?} refused: {error}\n{sql:.2000}", self.engine));
+    }
+
+    /// The first cell of a query's result.
+    pub fn value(&self, sql: &str) -> String {
+        self.try_sql(sql, true).unwrap_or_else(|error| panic!("{:?} refused: {error}\n{sql:.2000}", self.engine))
+    }
+
+    fn try_sql(&self, sql: &str, is_query: bool) -> Result<String, Box<dyn std::error::Error>> {
+        let path = self.url.split_once("://").unwrap().1;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let statement = || sqlx::raw_sql(AssertSqlSafe(sql));
+        Ok(match self.engine {
+            Engine::Duckdb if is_query => {
+                duckdb::Connection::open(path)?.query_row(&format!("select ({sql})::varchar"), [], |row| row.get(0))?
+            }
+            Engine::Duckdb => duckdb::Connection::open(path)?.execute_batch(sql).map(|()| String::new())?,
+            Engine::Sqlite if is_query => {
+                rusqlite::Connection::open(path)?
+                    .query_row(&format!("select cast(({sql}) as text)"), [], |row| row.get(0))?
+            }
+            Engine::Sqlite => rusqlite::Connection::open(path)?
+                .execute_batch(&format!("pragma synchronous = off; {sql}"))
+                .map(|()| String::new())?,
+            Engine::Postgres => runtime.block_on(async {
+                let mut connection = sqlx::PgConnection::connect(&self.url).await?;
+                let rows = connection.fetch_all(statement()).await?;
+                connection.close().await?;
+                rows.first().filter(|_| is_query).map_or(Ok(String::new()), |row| row.try_get_unchecked(0))
+            })?,
+            Engine::Mysql => runtime.block_on(async {
+                let mut connection = sqlx::MySqlConnection::connect(&self.url).await?;
+                connection.execute(sqlx::raw_sql(MYSQL_SETUP)).await?;
+                let rows = connection.fetch_all(statement()).await?;
+                connection.close().await?;
+                rows.first().filter(|_| is_query).map_or(Ok(String::new()), |row| row.try_get_unchecked(0))
+            })?,
+        })
+    }
+
+    /// Statements that replace a table. Types may be written the portable way, and `rows` is a VALUES list.
+    pub fn table_sql(&self, name: &str, columns: &str, rows: &str) -> String {
+        let spellings: &[(&str, &str)] = match self.engine {
+            Engine::Postgres => &[("double", "double precision"), ("blob", "bytea")],
+            Engine::Mysql => &[("text", "longtext"), ("timestamp", "datetime"), ("blob", "longblob")],
+            _ => &[],
+        };
+        let respell = |columns: String, (portable, own): &(&str, &str)| {
+            regex::Regex::new(&format!(r"(?-u:\b){portable}(?-u:\b)")).unwrap().replace_all(&columns, *own).into_owned()
+        };
+        self.exact_table_sql(name, &spellings.iter().fold(columns.to_string(), respell), rows)
+    }
+
+    pub fn exact_table_sql(&self, name: &str, columns: &str, rows: &str) -> String {
+        let insert = if rows.is_empty() { String::new() } else { format!("insert into {name} values {rows};") };
+        format!("drop table if exists {name}; create table {name} ({columns}); {insert}")
+    }
+
+    pub fn create(&self, name: &str, columns: &str, rows: &str) {
+        self.execute(&self.table_sql(name, columns, rows));
+    }
+}
+
+pub fn variable(name: &str) -> String {
+    std::env::var(name)
+        .unwrap_or_else(|_| panic!("{name} is not set: these tests need real servers, which scripts/test starts"))
+}
+
+/// The ordered pairs of `engines` that one test binary answers for: those with a server, or those without.
+pub fn pairs(engines: &[Engine]) -> Vec<(Engine, Engine)> {
+    let has_servers = engines.contains(&Engine::Postgres);
+    let all = engines.iter().flat_map(|source| engines.iter().map(move |target| (*source, *target)));
+    all.filter(|(source, target)| !has_servers || *source.max(target) >= Engine::Postgres).collect()
+}

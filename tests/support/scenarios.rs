@@ -1,0 +1,106 @@
+//! The files in `tests/scenarios/`: each scenario is written once, and run on every pair of engines by every algorithm.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::database::pairs;
+use super::{Engine, Folder, Run, algorithms, check_all};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Scenario {
+    name: String,
+    /// The DDL between the brackets, for both sides unless `target_columns` is given.
+    columns: String,
+    target_columns: Option<String>,
+    /// VALUES lists.
+    #[serde(default)]
+    source: String,
+    #[serde(default)]
+    target: String,
+    #[serde(default = "key_is_id")]
+    args: Vec<String>,
+    /// Counts that are left out are 0.
+    #[serde(default)]
+    expect: BTreeMap<String, u64>,
+    exit: Option<i32>,
+    /// The first label of each column's first cluster.
+    #[serde(default)]
+    labels: BTreeMap<String, String>,
+    warning: Option<String>,
+    /// Instead of a report: exit 2, with this in the message.
+    error: Option<String>,
+}
+
+fn key_is_id() -> Vec<String> {
+    vec!["--key".to_string(), "id".to_string()]
+}
+
+pub fn check(engines: &[Engine]) {
+    #[derive(Deserialize)]
+    struct File {
+        scenario: Vec<Scenario>,
+    }
+    let paths = glob::glob(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/scenarios/*.toml")).unwrap();
+    let read = |path| toml::from_str::<File>(&std::fs::read_to_string(path).unwrap()).unwrap().scenario;
+    check_all(paths.flat_map(|path| read(path.unwrap())).collect(), |scenario| scenario.faults(engines));
+}
+
+impl Scenario {
+    fn faults(&self, engines: &[Engine]) -> Vec<String> {
+        let folder = Folder::new();
+        let [source, target] = ["source", "target"].map(|side| format!("{}_{side}", self.name.replace('-', "_")));
+        for database in engines.iter().map(|engine| folder.database(*engine)) {
+            let target_columns = self.target_columns.as_ref().unwrap_or(&self.columns);
+            database.execute(
+                &(database.table_sql(&source, &self.columns, &self.source)
+                    + &database.table_sql(&target, target_columns, &self.target)),
+            );
+        }
+        let mut faults = Vec::new();
+        for (left, right) in pairs(engines) {
+            let sides = [&folder.database(left).url, source.as_str(), &folder.database(right).url, target.as_str()]
+                .map(str::to_string);
+            for algorithm in algorithms(left == right) {
+                let arguments: Vec<&str> =
+                    sides.iter().chain(&self.args).map(String::as_str).chain(algorithm.iter().copied()).collect();
+                let fault = self.judge(&folder.diff(&arguments), algorithm[1]).err();
+                faults.extend(
+                    fault.map(|fault| format!("{} [{left:?} to {right:?}, {}]: {fault}", self.name, algorithm[1])),
+                );
+            }
+        }
+        faults
+    }
+
+    fn judge(&self, run: &Run, algorithm: &str) -> Result<(), String> {
+        let require = |is_so: bool, fault: String| if is_so { Ok(()) } else { Err(fault) };
+        if let Some(words) = &self.error {
+            return require(
+                run.status == Some(2) && run.stderr.contains(words),
+                format!("wanted an error with {words:?}, got {run:?}"),
+            );
+        }
+        let (got, wanted) = (
+            run.try_counts()?,
+            ["unchanged", "changed", "removed", "added"].map(|name| self.expect.get(name).copied().unwrap_or(0)),
+        );
+        require(got == wanted, format!("wanted {wanted:?}, got {got:?}"))?;
+        require(run.status == self.exit.or(Some(i32::from(wanted[1..] != [0; 3]))), format!("exit {:?}", run.status))?;
+        let report = run.report();
+        require(report["algorithm"] == algorithm, format!("ran {}", report["algorithm"]))?;
+        require(
+            self.warning.as_ref().is_none_or(|words| report["warnings"].to_string().contains(words)),
+            format!("warned {}", report["warnings"]),
+        )?;
+        self.labels.iter().try_for_each(|(column, label)| {
+            let cluster =
+                report["clusters"].as_array().unwrap().iter().find(|cluster| cluster["columns"][0] == *column);
+            require(
+                cluster.is_some_and(|cluster| cluster["labels"][0] == *label),
+                format!("wanted {label} for {column}, got {:?}", run.clusters()),
+            )
+        })
+    }
+}

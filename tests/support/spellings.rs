@@ -1,0 +1,131 @@
+//! `tests/types.toml`: one list of distinct values, spelled in several types. Every spelling must equal
+//! every other, value by value, and differ from it in every other value.
+
+use serde::Deserialize;
+
+use super::database::pairs;
+use super::{Engine, Folder, algorithms, check_all};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Kind {
+    name: String,
+    /// SQL literals, for the types that do not give their own.
+    #[serde(default)]
+    values: Vec<String>,
+    types: Vec<Spelling>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Spelling {
+    engine: Engine,
+    #[serde(rename = "type")]
+    type_name: String,
+    values: Option<Vec<String>>,
+    /// Statements to run first.
+    #[serde(default)]
+    setup: String,
+    /// Set for a type that only one of MariaDB and MySQL has.
+    needs_mariadb: Option<bool>,
+}
+
+pub fn check(engines: &[Engine]) {
+    #[derive(Deserialize)]
+    struct File {
+        kind: Vec<Kind>,
+    }
+    let is_mariadb = engines.contains(&Engine::Mysql)
+        && Folder::new().database(Engine::Mysql).value("select version()").contains("MariaDB");
+    let mut kinds = toml::from_str::<File>(include_str!("../types.toml")).unwrap().kind;
+    for kind in &mut kinds {
+        kind.types.retain(|spelling| {
+            engines.contains(&spelling.engine) && spelling.needs_mariadb.is_none_or(|wanted| wanted == is_mariadb)
+        });
+    }
+    check_all(kinds, |kind| kind.faults(engines));
+}
+
+impl Kind {
+    fn table(&self, spelling: usize, side: &str) -> String {
+        format!("type_{}_{spelling}_{side}", self.name.replace('-', "_"))
+    }
+
+    fn values<'a>(&'a self, spelling: &'a Spelling) -> Vec<&'a str> {
+        spelling.values.as_ref().unwrap_or(&self.values).iter().map(String::as_str).chain(["NULL"]).collect()
+    }
+
+    /// Row `(i, j)` holds value `i` in the source and value `j` in the target.
+    fn create(&self, folder: &Folder, index: usize) {
+        let spelling = &self.types[index];
+        let (database, values) = (folder.database(spelling.engine), self.values(spelling));
+        let table = |side: &str| {
+            let cells = (0..values.len()).flat_map(|i| (0..values.len()).map(move |j| (i, j)));
+            let rows: Vec<String> =
+                cells.map(|(i, j)| format!("({i}, {j}, {})", values[if side == "source" { i } else { j }])).collect();
+            // One statement a row, since a VALUES list would first cast its rows to a common type.
+            let inserts: String =
+                rows.iter().map(|row| format!("insert into {} values {row};", self.table(index, side))).collect();
+            database.exact_table_sql(
+                &self.table(index, side),
+                &format!("i int, j int, v {}, primary key (i, j)", spelling.type_name),
+                "",
+            ) + &inserts
+        };
+        database.execute(&format!("{}{}{}", spelling.setup, table("source"), table("target")));
+    }
+
+    fn faults(&self, engines: &[Engine]) -> Vec<String> {
+        let folder = Folder::new();
+        (0..self.types.len()).for_each(|index| self.create(&folder, index));
+        let all =
+            (0..self.types.len()).flat_map(|source| (source..self.types.len()).map(move |target| (source, target)));
+        let mine = all.filter(|(source, target)| {
+            pairs(engines).contains(&(self.types[*source].engine, self.types[*target].engine))
+        });
+        // Alternating the direction covers both with half of the runs.
+        mine.flat_map(
+            |(a, b)| if (a + b) % 2 == 0 { self.pair_faults(&folder, a, b) } else { self.pair_faults(&folder, b, a) },
+        )
+        .collect()
+    }
+
+    fn pair_faults(&self, folder: &Folder, source: usize, target: usize) -> Vec<String> {
+        let (left, right) = (&self.types[source], &self.types[target]);
+        let count = self.values(left).len() as u64;
+        let urls = [folder.database(left.engine).url, folder.database(right.engine).url];
+        let tables = [self.table(source, "source"), self.table(target, "target")];
+        let queries = tables.each_ref().map(|table| format!("select * from {table}"));
+        let algorithms = algorithms(left.engine == right.engine);
+        let (pushed_down, as_value) = (
+            if left.engine == right.engine { algorithms[2] } else { algorithms[0] },
+            [count, count * (count - 1), 0, 0],
+        );
+        let as_key = [count, 0, count * (count - 1), count * (count - 1)];
+        let mut runs = vec![
+            (&tables, algorithms[0], "i,j", as_value),
+            (&queries, pushed_down, "i,j", as_value),
+            (&tables, pushed_down, "i,j,v", as_key),
+        ];
+        runs.extend((left.engine == right.engine).then_some((&tables, pushed_down, "i,j", as_value)));
+        // MariaDB describes a query's JSON as text, so two such queries are compared as text.
+        runs.retain(|(relations, ..)| {
+            **relations == tables
+                || !(self.name == "json"
+                    && [left, right].iter().all(|side| side.needs_mariadb == Some(true) || side.type_name == "text"))
+        });
+        let fault = |(relations, algorithm, key, wanted): (&[String; 2], &[&str], &str, [u64; 4])| {
+            let got = folder
+                .diff(&[&[urls[0].as_str(), &relations[0], &urls[1], &relations[1], "--key", key], algorithm].concat())
+                .try_counts();
+            let pair = format!("{:?} {} to {:?} {}", left.engine, left.type_name, right.engine, right.type_name);
+            (got != Ok(wanted)).then(|| {
+                format!(
+                    "{} [{pair}, {} on {key} of {}]: wanted {wanted:?}, got {got:?}",
+                    self.name, algorithm[1], relations[0]
+                )
+            })
+        };
+        runs.into_iter().filter_map(fault).collect()
+    }
+}
