@@ -8,7 +8,7 @@ fn main() {
     if is_bundled || env::var_os("CARGO_CFG_UNIX").is_none() {
         return;
     }
-    if let Ok(folder) = env::var("DUCKDB_LIB_DIR").or_else(|_| env::var("DEP_DUCKDB_LIB_DIR")) {
+    if let Ok(folder) = env::var("DUCKDB_LIB_DIR") {
         println!("cargo:rustc-link-arg=-Wl,-rpath,{folder}");
     }
 }

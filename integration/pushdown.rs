@@ -49,11 +49,7 @@ fn a_join_with_very_many_differences_counts_exactly_and_samples() {
     };
     assert_eq!((&cluster("rare")["rows"], &cluster("rare")["estimated"]), (&3.into(), &false.into()));
     assert_eq!((&cluster("amount")["labels"][0], &cluster("amount")["estimated"]), (&"Rounding".into(), &true.into()));
-    assert!(
-        (120_000..=129_990).contains(&cluster("amount")["rows"].as_u64().unwrap()),
-        "{}",
-        cluster("amount")["rows"]
-    );
+    assert_eq!(cluster("amount")["rows"], 129_990);
 }
 
 #[test]

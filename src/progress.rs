@@ -29,6 +29,7 @@ pub struct Meter {
     /// Rows whose digest hashdiff asked an engine for.
     pub rows_hashed: Counter,
     pub rows_loaded: Counter,
+    pub milliseconds_explaining: Counter,
 }
 
 #[derive(Clone)]

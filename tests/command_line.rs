@@ -15,7 +15,13 @@ fn two_files() -> Folder {
 
 #[test]
 fn the_readme_shows_what_the_example_prints() {
-    let run = Run::from(Folder::new().command(&["run"]).current_dir(EXAMPLES).output().unwrap());
+    let run = Run::from(
+        Folder::new()
+            .command(&["diff", "examples/orders_old.csv", "examples/orders_new.csv"])
+            .current_dir(env!("CARGO_MANIFEST_DIR"))
+            .output()
+            .unwrap(),
+    );
     assert_eq!(run.status, Some(1));
     assert!(
         run.stdout.contains("TimeZoneShift") && include_str!("../README.md").contains(&run.stdout),

@@ -39,6 +39,7 @@ fn every_saved_form_reads_as_the_clean_one() {
         ("american.tsv", "id\ttown\tprice\tsold\tpaid\n1\tZürich\t1,234.50\t4/13/31\tyes\n2\tGent, Oost\t20.25\t4/3/31\tno\n3\t\t-7\t12/1/31\tyes\n".into()),
         ("trailing.txt", "id|town|price|sold|paid|\n1|Zürich|1234.5|13 Apr 2031|1|\n2|Gent, Oost|20.25|3 Apr 2031|0|\n3||-7|1 Dec 2031|1|\n".into()),
         ("quoted.csv", "'id','town','price','sold','paid'\n'1','Zürich','1234.5','2031-04-13','true'\n'2','Gent, Oost','20.25','2031-04-03','false'\n'3','','-7','2031-12-01','true'\n".into()),
+        ("spaced.csv", "id, town, price, sold, paid\n1, Zürich, 1234.5, 2031-04-13, true\n2,\"Gent, Oost\", 20.25, 2031-04-03, false\n3,, -7, 2031-12-01, true\n".into()),
         ("packed.csv.gz", gzip(CLEAN.as_bytes())),
         ("packed.csv.zst", zstd::encode_all(CLEAN.as_bytes(), 1).unwrap()),
         ("lines.jsonl", lines.into()),
@@ -93,6 +94,7 @@ fn ambiguity_is_an_error_only_when_it_matters() {
     diff("id;n\n1;1,234\n", "id,n\n1,1234\n", &[]).assert_refused(&["1,234", "--decimal-mark"]);
     assert_eq!(diff(slashed, iso, &["--date-order", "dmy"]).counts(), [1, 0, 0, 0]);
     assert_eq!(diff(slashed, iso, &["--date-order", "source=mdy"]).counts(), [0, 1, 0, 0]);
+    assert_eq!(diff("id;n\n1;82.110\n", "id,n\n1,82.11\n", &[]).counts(), [1, 0, 0, 0]);
     assert_eq!(diff(slashed, slashed, &[]).counts(), [1, 0, 0, 0]);
     assert_eq!(diff(slashed, "id,day\n1,2031-07-07\n", &[]).counts(), [0, 1, 0, 0]);
 }

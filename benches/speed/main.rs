@@ -145,6 +145,11 @@ impl Program {
     }
 }
 
+/// A figure from whydiff's own report; 0 for a peer.
+fn cost(run: &Measurement, name: &str) -> f64 {
+    serde_json::from_str::<Value>(&run.stdout).ok().and_then(|report| report["cost"][name].as_f64()).unwrap_or(0.0)
+}
+
 fn main() {
     let arguments = Arguments::parse();
     let data = Data::new(arguments.rows);
@@ -155,7 +160,7 @@ fn main() {
         arguments.rows, arguments.runs
     );
     println!(
-        "| Workload | Program | Seconds | Against whydiff | Peak MB | MB moved | Of the CSV size | Hashings of each row |\n|---|---|--:|--:|--:|--:|--:|--:|"
+        "| Workload | Program | Seconds | Of which explaining | Against whydiff | Peak MB | MB moved | Of the CSV size | Hashings of each row |\n|---|---|--:|--:|--:|--:|--:|--:|--:|"
     );
     for &workload in workloads {
         let programs = [&[Program::Whydiff][..], if arguments.no_peers { &[] } else { workload.peers() }].concat();
@@ -179,14 +184,13 @@ fn main() {
             } else {
                 format!("{:.1} | {:.2}%", moved[index], 100.0 * moved[index] / csv_megabytes)
             };
-            let hashed = serde_json::from_str::<Value>(&rounds[0][index].stdout)
-                .ok()
-                .and_then(|report| report["cost"]["rows_hashed"].as_f64())
-                .filter(|rows| *rows > 0.0);
+            let hashed = Some(of(index, |run| cost(run, "rows_hashed"))).filter(|rows| *rows > 0.0);
+            let explaining =
+                if index == 0 { format!("{:.2}", of(0, |run| cost(run, "seconds_explaining"))) } else { String::new() };
             let hashings = hashed.map_or(String::new(), |rows| format!("{:.2}", rows / (2 * data.rows) as f64));
             let (name, program) = (workload.to_possible_value().unwrap(), format!("{program:?}").to_lowercase());
             println!(
-                "| {} | {program} | {seconds:.2} | {:.2}x | {:.0} | {wire} | {hashings} |",
+                "| {} | {program} | {seconds:.2} | {explaining} | {:.2}x | {:.0} | {wire} | {hashings} |",
                 name.get_name(),
                 seconds / ours,
                 of(index, |run| run.peak_megabytes)

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::session::Session;
+use super::session::{Session, tolerate};
 use crate::engine::files::Loaded;
 use crate::error::{Error, Result};
 use crate::phrase::suggestion;
@@ -163,7 +163,24 @@ fn table(session: &mut Session, written: &str) -> Result<(String, Schema)> {
     parts.sort_by_key(|row| row[1] != "1");
     let keys = parts.chunk_by(|a, b| a[0] == b[0]).map(|key| key.iter().map(|row| row[2].clone()).collect::<Vec<_>>());
     let keys = keys.filter(|key| key.iter().all(|name| !name.is_empty())).collect();
-    Ok((format!("{}.{}", dialect.identifier(&schema), dialect.identifier(&name)), Schema { columns, keys }))
+    let relation = format!("{}.{}", dialect.identifier(&schema), dialect.identifier(&name));
+    retype_by_definition(session, &relation, &mut columns)?;
+    Ok((relation, Schema { columns, keys }))
+}
+
+fn retype_by_definition(session: &mut Session, relation: &str, columns: &mut [Column]) -> Result<()> {
+    let Some(definition) = &session.dialect.catalog.definition else { return Ok(()) };
+    // A view's definition may be withheld, and marks no types anyway.
+    let rows = tolerate(session.table(&fill(&definition.statement, &[("relation", relation)])))?;
+    let text: String = rows.into_iter().flatten().flatten().flatten().collect();
+    for column in columns {
+        let spellings = [column.expression.clone(), format!("\"{}\"", column.name.replace('"', "\"\""))];
+        let is_marked = |mark: &String| spellings.iter().any(|name| text.contains(&fill(mark, &[("column", name)])));
+        if let Some((type_name, _)) = definition.types.iter().find(|(_, mark)| is_marked(mark)) {
+            (column.declared, column.class) = (type_name.clone(), type_name.clone());
+        }
+    }
+    Ok(())
 }
 
 /// Finds `name` or `schema.name`, exactly or else in another case. A name may itself hold a dot.

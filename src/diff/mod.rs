@@ -224,6 +224,7 @@ fn conclude(
         .hint("check the filters, and that both sides are loaded"));
     }
     progress.phase("Explaining");
+    let started = Instant::now();
     let min_rate = found
         .rates
         .iter()
@@ -245,6 +246,7 @@ fn conclude(
         clusters: &explanation.clusters,
         consistency: sessions.consistency(),
     });
+    progress.meter.milliseconds_explaining.add(started.elapsed().as_millis() as u64);
     if let Some(file) = rows_file.take() {
         progress.phase("Writing the differing rows");
         let mut writer = file.writer(plan, &explanation, &report)?;

@@ -40,7 +40,13 @@ impl Duckdb {
     }
 
     pub fn in_memory(resources: &Resources) -> Result<Self> {
-        Self::start(resources, Connection::open_in_memory_with_flags)
+        // A checkpoint would compress the loaded rows again and again, only for them to be read once or twice.
+        let open = |config: Config| {
+            Connection::open_in_memory_with_flags(
+                config.with("checkpoint_threshold", "1000TB")?.with("force_compression", "uncompressed")?,
+            )
+        };
+        Self::start(resources, open)
     }
 
     fn start(resources: &Resources, open: impl FnOnce(Config) -> duckdb::Result<Connection>) -> Result<Self> {

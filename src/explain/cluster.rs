@@ -170,7 +170,7 @@ fn diverse(sample: &[RowDiff], column: Option<usize>) -> Vec<RowDiff> {
     for is_picky in [true, false] {
         for row in sample {
             let is_new =
-                chosen.iter().all(|other| !std::ptr::eq(*other, row) && !(is_picky && looks(other) == looks(row)));
+                !chosen.iter().any(|other| std::ptr::eq(*other, row) || (is_picky && looks(other) == looks(row)));
             chosen.extend((is_new && chosen.len() < EXAMPLES).then_some(row));
         }
     }
@@ -242,8 +242,7 @@ fn remark(column: &ColumnPlan, rule: &Rule) -> Option<String> {
             }),
         Step::Float32 { .. } => column.sides.any(|side| side.reading.family == Family::Float32),
         Step::Wrap(_) | Step::AtMost(_) | Step::AtLeast(_) => {
-            matches!(family, Family::Integer | Family::Decimal)
-                && rule.steps.iter().all(|step| super::cause::is_cast(step))
+            matches!(family, Family::Integer | Family::Decimal) && rule.steps.iter().all(super::cause::is_cast)
         }
         Step::Shift(_) | Step::Zone(_) => {
             column.sides.any(|side| side.reading.family == Family::Instant) && source.reading.family != family

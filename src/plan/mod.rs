@@ -159,7 +159,9 @@ impl Plan {
         let is_indexed = |side: Side| {
             let schema = &self.inputs[side].schema;
             let is_key = |name: &String| self.keys().iter().any(|column| column.sides[side].name == *name);
-            schema.keys.iter().any(|key| key.iter().all(is_key))
+            // An expression in a key's place has no index, and is never known to be NOT NULL.
+            self.keys().iter().all(|column| column.sides[side].is_required)
+                && schema.keys.iter().any(|key| key.iter().all(is_key))
         };
         let is_alike = |column: &ColumnPlan| column.is_native || column.sides.source.class == column.sides.target.class;
         let has_indexes = Side::BOTH.into_iter().all(is_indexed) && self.keys().iter().all(is_alike);

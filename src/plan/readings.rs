@@ -90,9 +90,12 @@ fn apparent_families(families: Both<Family>, files: Both<Option<&FileColumn>>) -
     }
 }
 
-/// A convention that one file leaves open is taken from the other, if that has the same delimiter.
+/// A convention that one file leaves open is taken from the other, if that has the same delimiter, or
+/// if both write their fractions with points.
 fn spelling(own: &FileColumn, other: Option<&FileColumn>, domain: Domain, on_borrowing: impl FnOnce()) -> Spelling {
-    let lent = other.filter(|other| other.delimiter == own.delimiter).map(|other| other.spelling).unwrap_or_default();
+    let has_points = |file: &FileColumn| file.tally.with_comma == 0 && file.tally.most_decimals > 0;
+    let is_alike = |other: &&FileColumn| other.delimiter == own.delimiter || (has_points(own) && has_points(other));
+    let lent = other.filter(is_alike).map(|other| other.spelling).unwrap_or_default();
     let (spelling, was_needed) = match domain {
         Domain::Number => {
             let decimal_mark = own.spelling.decimal_mark.or(lent.decimal_mark);

@@ -10,7 +10,7 @@ use super::{
     Cell, Cluster, ColumnCount, Compared, ComparedSide, Cost, Extent, Report, RowCounts, Run, Sample, SchemaChange,
     SchemaChangeKind, Settling, Status, VERSION, Verdict,
 };
-use crate::explain::{self, RowDiff, Slot};
+use crate::explain::{self, Check, RowDiff, Slot};
 use crate::phrase::{counted, shortened};
 use crate::plan::Plan;
 use crate::side::{Both, Side};
@@ -125,6 +125,7 @@ fn clusters(outcome: &Outcome) -> Vec<Cluster> {
 
 fn cluster(outcome: &Outcome, found: &explain::Cluster, ids: &mut HashSet<String>) -> Cluster {
     let (plan, is_redacted) = (outcome.plan, outcome.spec.no_values);
+    let rows = rows_of(outcome, found);
     let literals = if is_redacted { Literals::Redacted } else { Literals::Shown };
     let side = found.slot.lone_side().unwrap_or(Side::Source);
     let writer = RuleWriter { plan, side, literals };
@@ -142,10 +143,13 @@ fn cluster(outcome: &Outcome, found: &explain::Cluster, ids: &mut HashSet<String
         status: if found.slot == Slot::Rekeyed { Status::Rekeyed } else { Status::of(found.slot.lone_side()) },
         columns,
         labels: found.labels.clone(),
-        rows: found.rows,
+        rows,
         estimated: found.is_estimate,
         summary: condition.as_ref().map_or(words.clone(), |condition| format!("{words} where {condition}")),
-        check: found.check.filter(|_| rule.is_some()),
+        check: found
+            .check
+            .filter(|_| rule.is_some())
+            .map(|check| Check { reproduced: check.reproduced.min(rows), ..check }),
         rule,
         condition,
         extent: found.extent.map(|(struck, of)| Extent { struck, of }),
@@ -153,6 +157,17 @@ fn cluster(outcome: &Outcome, found: &explain::Cluster, ids: &mut HashSet<String
         part_of: None,
         samples: found.examples.iter().filter(|_| !is_redacted).map(|row| example(plan, found, row)).collect(),
     }
+}
+
+/// A column's estimates are scaled to add up to its exact count, and no other may pass its own total.
+fn rows_of(outcome: &Outcome, cluster: &explain::Cluster) -> u64 {
+    let Some(column) = cluster.slot.column().filter(|_| cluster.is_estimate) else {
+        let unmatched = Both::new(outcome.rows.removed, outcome.rows.added);
+        return cluster.rows.min(cluster.slot.lone_side().map_or(outcome.rows.source, |side| unmatched[side]));
+    };
+    let in_column = outcome.clusters.iter().filter(|other| other.slot.column() == Some(column));
+    let estimated: u64 = in_column.map(|other| other.rows).sum();
+    (cluster.rows as f64 * outcome.changed_by_column[column] as f64 / estimated as f64).round() as u64
 }
 
 fn example(plan: &Plan, cluster: &explain::Cluster, row: &RowDiff) -> Sample {

@@ -1,6 +1,7 @@
 //! The report's own types, which are its JSON format, and a writer for each output.
 
 mod build;
+mod examples;
 mod output;
 mod rows;
 mod rules;
@@ -203,6 +204,7 @@ struct Cost {
     bytes_fetched: u64,
     rows_hashed: u64,
     seconds: f64,
+    seconds_explaining: f64,
 }
 
 impl Report {
@@ -213,6 +215,7 @@ impl Report {
             rows_fetched: meter.rows_fetched.get(),
             bytes_fetched: meter.bytes_fetched.get(),
             rows_hashed: meter.rows_hashed.get(),
+            seconds_explaining: meter.milliseconds_explaining.get() as f64 / 1000.0,
             seconds: elapsed.as_millis() as f64 / 1000.0,
         };
     }

@@ -2,8 +2,9 @@
 
 use console::{Style, measure_text_width};
 
-use super::{Batch, Cell, Cluster, ComparedSide, EntryResult, Report, Sample, SchemaChangeKind, Status, Verdict};
-use crate::explain::{Basis, Check, Comparison, Label};
+use super::examples::example;
+use super::{Batch, Cluster, ComparedSide, EntryResult, Report, SchemaChangeKind, Verdict};
+use crate::explain::{Basis, Check, Label};
 use crate::phrase::{counted, grouped, listed, shortened};
 use crate::schema::KeyOrigin;
 
@@ -11,7 +12,6 @@ const MAX_CLUSTERS: usize = 12;
 const MAX_UNEXPLAINED_EXAMPLES: usize = 3;
 const LABEL_WIDTH: usize = 20;
 const COUNT_WIDTH: usize = 12;
-const VALUE_WIDTH: usize = 36;
 
 #[derive(Clone, Copy)]
 pub struct Terminal {
@@ -270,79 +270,6 @@ fn counts(report: &Report) -> Vec<String> {
         )
     });
     [line].into_iter().chain(settling).collect()
-}
-
-fn example(sample: &Sample) -> String {
-    let key: Vec<String> =
-        sample.key.iter().map(|(name, value)| format!("{name} {}", value_text(value.as_str(), 0))).collect();
-    let is_lone = matches!(sample.status, Status::Removed | Status::Added);
-    let lone_cell =
-        |cell: &Cell| format!("{} {}", cell.column, value_text(cell.source.as_deref().or(cell.target.as_deref()), 0));
-    let named = |cell: &Cell| {
-        if sample.cells.len() > 1 { format!("{} {}", cell.column, change_text(cell)) } else { change_text(cell) }
-    };
-    let cells: Vec<String> =
-        sample.cells.iter().take(2).map(|cell| if is_lone { lone_cell(cell) } else { named(cell) }).collect();
-    [key.join(", "), cells.join(", ")].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
-}
-
-fn change_text(cell: &Cell) -> String {
-    let pair = |source: Option<&str>, target: Option<&str>| {
-        let shared = source
-            .unwrap_or_default()
-            .chars()
-            .zip(target.unwrap_or_default().chars())
-            .take_while(|(a, b)| a == b)
-            .count();
-        format!("{} -> {}", value_text(source, shared), value_text(target, shared))
-    };
-    match &cell.change {
-        Some(Comparison::Document { paths }) if !paths.is_empty() => {
-            let leaf = |text: &Option<String>| {
-                text.as_deref().map_or("(absent)".to_string(), |text| shortened(text, VALUE_WIDTH))
-            };
-            format!(
-                "{} {} -> {}",
-                shortened(&paths[0].path, VALUE_WIDTH),
-                leaf(&paths[0].source),
-                leaf(&paths[0].target)
-            )
-        }
-        Some(Comparison::Text { edits, .. }) if cell.shortened && !edits.is_empty() => {
-            format!(
-                "at character {}, {}",
-                grouped(edits[0].at as u64 + 1),
-                pair(Some(&edits[0].removed), Some(&edits[0].inserted))
-            )
-        }
-        Some(Comparison::Text { .. })
-            if [&cell.source, &cell.target]
-                .into_iter()
-                .flatten()
-                .all(|text| is_bare(text) && text.len() <= VALUE_WIDTH) =>
-        {
-            format!(
-                "\"{}\" -> \"{}\"",
-                cell.source.as_deref().unwrap_or_default(),
-                cell.target.as_deref().unwrap_or_default()
-            )
-        }
-        _ => pair(cell.source.as_deref(), cell.target.as_deref()),
-    }
-}
-
-/// Numbers and times need no quotes to be told from NULL or from their surroundings.
-fn is_bare(text: &str) -> bool {
-    crate::value::number::canonical(text).is_some() || crate::value::time::has_offset(text).is_some()
-}
-
-/// A value, cut so that the character at `focus` shows.
-fn value_text(value: Option<&str>, focus: usize) -> String {
-    let Some(text) = value else { return "NULL".to_string() };
-    let skipped = if focus + 6 > VALUE_WIDTH { focus - VALUE_WIDTH / 3 } else { 0 };
-    let visible =
-        shortened(&"…".chars().take(skipped.min(1)).chain(text.chars().skip(skipped)).collect::<String>(), VALUE_WIDTH);
-    if is_bare(text) { visible } else { format!("\"{visible}\"") }
 }
 
 /// Breaks at spaces outside quotes where it can, so that a value's own spaces stay visible.

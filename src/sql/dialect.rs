@@ -96,6 +96,16 @@ pub struct Catalog {
     pub describe: String,
     /// The type of a described column, where the `{reported}` one is not enough.
     pub type_of: Option<String>,
+    pub definition: Option<Definition>,
+}
+
+/// Types that only a table's definition gives away.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Definition {
+    pub statement: String,
+    /// For each type, the text by which the definition marks a quoted `{column}` as having it.
+    pub types: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Deserialize)]

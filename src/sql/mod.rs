@@ -1,6 +1,7 @@
 //! SQL text: dialects, quoting, checks on users' SQL, and the statements of a plan. Nothing here connects.
 
 mod check;
+mod conditions;
 mod dialect;
 mod expressions;
 mod hashing;

@@ -1,12 +1,8 @@
-//! Explanations' rules and conditions as SQL that a person can read, in one side's dialect.
-
-use minijinja::context;
+//! Explanations' rules as SQL that a person can read, in one side's dialect.
 
 use super::Dialect;
-use super::quote::{apply, fill};
-use super::statements::render;
-use crate::error::Result;
-use crate::explain::{Arithmetic, Bound, Condition, Ends, Question, Rounding, Rule, Step, Term, TimeUnit, Zoning};
+use super::quote::fill;
+use crate::explain::{Arithmetic, Ends, Rounding, Rule, Step, TimeUnit, Zoning};
 use crate::plan::Plan;
 use crate::side::Side;
 use crate::value::time::{self, NANOS_PER_DAY, NANOS_PER_SECOND};
@@ -38,7 +34,7 @@ const UNITS: [(i128, &str); 5] = [
 const START_OF_TIME: &str = "0000-01-01 00:00:00.000000";
 
 impl RuleWriter<'_> {
-    fn dialect(&self) -> &'static Dialect {
+    pub(super) fn dialect(&self) -> &'static Dialect {
         self.plan.inputs[self.side].dialect
     }
 
@@ -104,11 +100,11 @@ impl RuleWriter<'_> {
         }
     }
 
-    fn value(&self, column: usize, canonical: &str) -> String {
+    pub(super) fn value(&self, column: usize, canonical: &str) -> String {
         if self.literals == Literals::Redacted { "?".to_string() } else { self.literal(column, canonical) }
     }
 
-    fn literal(&self, column: usize, canonical: &str) -> String {
+    pub(super) fn literal(&self, column: usize, canonical: &str) -> String {
         let (pair, dialect) = (&self.plan.columns[column], self.dialect());
         let family = pair.sides[self.side].reference.as_ref().map(|reference| reference.family);
         let typed = |name: &str, text: &str| {
@@ -304,88 +300,5 @@ impl RuleWriter<'_> {
                 self.shift(sql, last)?
             ))
         })
-    }
-
-    /// `None` for the condition that is always true.
-    pub fn condition(&self, condition: &Condition) -> Option<String> {
-        let terms: Vec<String> = condition.0.iter().filter_map(|(column, term)| self.term(*column, term)).collect();
-        (!terms.is_empty()).then(|| terms.join(" and "))
-    }
-
-    fn term(&self, column: usize, term: &Term) -> Option<String> {
-        let name = &self.plan.columns[column].sides[self.side].reference.as_ref()?.sql;
-        let among = |values: &[String], one: &str, several: &str| match values {
-            [value] => format!("{name} {one} {}", self.value(column, value)),
-            _ => format!(
-                "{name} {several} ({})",
-                values.iter().map(|value| self.value(column, value)).collect::<Vec<_>>().join(", ")
-            ),
-        };
-        let edge = |bound: &Bound, operator: &str| {
-            format!(
-                "{name} {operator}{} {}",
-                if bound.is_inclusive { "=" } else { "" },
-                self.literal(column, &bound.value)
-            )
-        };
-        Some(match term {
-            Term::IsNull => format!("{name} is null"),
-            Term::IsNotNull | Term::Range { low: None, high: None } => format!("{name} is not null"),
-            Term::Among(values) => among(values, "=", "in"),
-            Term::NotAmong(values) => among(values, "<>", "not in"),
-            Term::Range { low: Some(low), high: Some(high) } if low == high => {
-                format!("{name} = {}", self.literal(column, &low.value))
-            }
-            Term::Range { low: Some(low), high: Some(high) } if low.is_inclusive && high.is_inclusive => {
-                format!("{name} between {} and {}", self.literal(column, &low.value), self.literal(column, &high.value))
-            }
-            Term::Range { low, high } => low
-                .iter()
-                .map(|low| edge(low, ">"))
-                .chain(high.iter().map(|high| edge(high, "<")))
-                .collect::<Vec<_>>()
-                .join(" and "),
-        })
-    }
-
-    /// A filter for the rows that a question selects. A rule that cannot be written is taken to change every row.
-    pub fn question(&self, question: &Question) -> String {
-        let changes = question.changed_by.as_ref().and_then(|(column, rule)| {
-            let (pair, result) = (&self.plan.columns[*column], self.rule(*column, rule)?);
-            let own = pair.sides[self.side]
-                .reference
-                .as_ref()
-                .map_or(&pair.sides[self.side].expression, |reference| &reference.sql);
-            let exact = |sql: &str| {
-                if pair.domain() == Domain::Text {
-                    apply(&self.dialect().expressions.as_bytes, sql)
-                } else {
-                    format!("({sql})")
-                }
-            };
-            Some(match rule.steps[..] {
-                [Step::Null] => format!("{own} is not null"),
-                _ => format!(
-                    "case when {} = {} then 0 when ({result}) is null and {own} is null then 0 else 1 end = 1",
-                    exact(&result),
-                    exact(own)
-                ),
-            })
-        });
-        // The condition goes first, and guards the rule from rows on which it could fail.
-        let (condition, changes) = (self.condition(&question.condition), changes.unwrap_or("1 = 1".to_string()));
-        condition.map_or(changes.clone(), |condition| {
-            format!("case when {condition} then case when {changes} then 1 else 0 end else 0 end = 1")
-        })
-    }
-
-    /// Returns the number of rows that each question selects.
-    pub fn count(&self, questions: &[Question]) -> Result<String> {
-        let input = &self.plan.inputs[self.side];
-        let filters: Vec<String> = questions.iter().map(|question| self.question(question)).collect();
-        render(
-            "tally",
-            context! { questions => filters, relation => input.relation.clone(), filters => input.filters.clone() },
-        )
     }
 }

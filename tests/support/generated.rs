@@ -244,7 +244,8 @@ fn faults(seed: u64, (left, right): (Engine, Engine)) -> Vec<String> {
     let key = if case.key_count == 0 { "--no-key".to_string() } else { format!("--key={}", case.key()) };
     let fault = |algorithm: &[&str]| {
         // Half of the bisections are left to choose their own way.
-        let options = if algorithm[1] == "hashdiff" && seed / 16 % 2 == 0 { &algorithm[..2] } else { algorithm };
+        let options =
+            if algorithm[1] == "hashdiff" && (seed / 16).is_multiple_of(2) { &algorithm[..2] } else { algorithm };
         let got = folder
             .diff(&[&[source.url.as_str(), &names[0], &target.url, &names[1], &key], options].concat())
             .try_counts();

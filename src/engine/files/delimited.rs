@@ -123,13 +123,19 @@ impl Trial {
     /// Notices a space after every delimiter, and single quotes around every name.
     fn refined_syntax(&self, options: &FileOptions) -> Syntax {
         let table = self.rows.get(self.header..).unwrap_or_default();
-        let is_spaced = |row: &Vec<String>| row.len() > 1 && row[1..].iter().all(|cell| cell.starts_with(' '));
+        // Some writers leave the space out before a cell that is empty or has to be quoted.
+        let may_lack_space =
+            |cell: &String| cell.is_empty() || cell.contains([char::from(self.syntax.delimiter), '"', '\n']);
+        let is_spaced =
+            |row: &Vec<String>| row.iter().skip(1).all(|cell| cell.starts_with(' ') || may_lack_space(cell));
+        let has_spaced_names =
+            table.first().is_some_and(|names| names.get(1).is_some_and(|name| name.starts_with(' ')));
         let is_single_quoted =
             |name: &String| name.trim().len() > 1 && name.trim().starts_with('\'') && name.ends_with('\'');
         let has_single_quotes = options.quote.is_none()
             && table.first().is_some_and(|names| !names.is_empty() && names.iter().all(is_single_quoted));
         Syntax {
-            is_spaced: table.len() > 1 && table.iter().all(is_spaced),
+            is_spaced: has_spaced_names && table.iter().all(is_spaced),
             quote: if has_single_quotes { Some(b'\'') } else { self.syntax.quote },
             ..self.syntax
         }

@@ -17,6 +17,7 @@ const MAX_RULE_CHARACTERS: usize = 60;
 
 /// What may become of a character outside ASCII.
 type Damage = fn(char) -> String;
+type Likeness = fn(&str, &str) -> bool;
 
 const DAMAGES: [(&str, Damage); 9] = [
     ("was UTF-8, read as Windows-1252", |c| {
@@ -53,7 +54,7 @@ impl Detector for Encodings {
             );
         }
         let shape = |words, test| Cause::from_texts(Label::Encoding, words, Standing::EvidentShape, test);
-        let shapes: [(&str, fn(&str, &str) -> bool); 3] = [
+        let shapes: [(&str, Likeness); 3] = [
             ("is garbled in the source, as UTF-8 read as Windows-1252", |source, target| {
                 DAMAGES[..2].iter().any(|(_, damage)| damaged(target, *damage) == source)
             }),

@@ -44,9 +44,8 @@ impl Detector for Formatting {
                 };
                 // Between digits, a point or a minus sign is not formatting.
                 let is_number = |text: &str| crate::value::number::canonical(text).is_some();
-                !(is_number(source) && is_number(target))
-                    && !letters(source).is_empty()
-                    && letters(source) == letters(target)
+                let are_numbers = is_number(source) && is_number(target);
+                !are_numbers && !letters(source).is_empty() && letters(source) == letters(target)
             },
         ));
         causes

@@ -1,0 +1,80 @@
+//! A sample row in one short line.
+
+use super::{Cell, Sample, Status};
+use crate::explain::Comparison;
+use crate::phrase::{grouped, shortened};
+
+const VALUE_WIDTH: usize = 36;
+
+pub fn example(sample: &Sample) -> String {
+    let key: Vec<String> =
+        sample.key.iter().map(|(name, value)| format!("{name} {}", value_text(value.as_str(), 0))).collect();
+    let is_lone = matches!(sample.status, Status::Removed | Status::Added);
+    let lone_cell =
+        |cell: &Cell| format!("{} {}", cell.column, value_text(cell.source.as_deref().or(cell.target.as_deref()), 0));
+    let named = |cell: &Cell| {
+        if sample.cells.len() > 1 { format!("{} {}", cell.column, change_text(cell)) } else { change_text(cell) }
+    };
+    let cells: Vec<String> =
+        sample.cells.iter().take(2).map(|cell| if is_lone { lone_cell(cell) } else { named(cell) }).collect();
+    [key.join(", "), cells.join(", ")].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
+}
+
+fn change_text(cell: &Cell) -> String {
+    let pair = |source: Option<&str>, target: Option<&str>| {
+        let shared = source
+            .unwrap_or_default()
+            .chars()
+            .zip(target.unwrap_or_default().chars())
+            .take_while(|(a, b)| a == b)
+            .count();
+        format!("{} -> {}", value_text(source, shared), value_text(target, shared))
+    };
+    match &cell.change {
+        Some(Comparison::Document { paths }) if !paths.is_empty() => {
+            let leaf = |text: &Option<String>| {
+                text.as_deref().map_or("(absent)".to_string(), |text| shortened(text, VALUE_WIDTH))
+            };
+            format!(
+                "{} {} -> {}",
+                shortened(&paths[0].path, VALUE_WIDTH),
+                leaf(&paths[0].source),
+                leaf(&paths[0].target)
+            )
+        }
+        Some(Comparison::Text { edits, .. }) if cell.shortened && !edits.is_empty() => {
+            format!(
+                "at character {}, {}",
+                grouped(edits[0].at as u64 + 1),
+                pair(Some(&edits[0].removed), Some(&edits[0].inserted))
+            )
+        }
+        Some(Comparison::Text { .. })
+            if [&cell.source, &cell.target]
+                .into_iter()
+                .flatten()
+                .all(|text| is_bare(text) && text.len() <= VALUE_WIDTH) =>
+        {
+            format!(
+                "\"{}\" -> \"{}\"",
+                cell.source.as_deref().unwrap_or_default(),
+                cell.target.as_deref().unwrap_or_default()
+            )
+        }
+        _ => pair(cell.source.as_deref(), cell.target.as_deref()),
+    }
+}
+
+/// Numbers and times need no quotes to be told from NULL or from their surroundings.
+fn is_bare(text: &str) -> bool {
+    crate::value::number::canonical(text).is_some() || crate::value::time::has_offset(text).is_some()
+}
+
+/// A value, cut so that the character at `focus` shows.
+fn value_text(value: Option<&str>, focus: usize) -> String {
+    let Some(text) = value else { return "NULL".to_string() };
+    let skipped = if focus + 6 > VALUE_WIDTH { focus - VALUE_WIDTH / 3 } else { 0 };
+    let visible =
+        shortened(&"…".chars().take(skipped.min(1)).chain(text.chars().skip(skipped)).collect::<String>(), VALUE_WIDTH);
+    if is_bare(text) { visible } else { format!("\"{visible}\"") }
+}
