@@ -110,6 +110,18 @@ fn accepted_rules_keep_to_their_conditions() {
 }
 
 #[test]
+fn a_cell_that_is_only_spelled_differently_is_not_counted_as_accepted() {
+    let folder = Folder::new();
+    folder.write("a.csv", "id,total\n1,44.160\n2,44.164\n");
+    folder.write("b.csv", "id,total\n1,44.16\n2,44.16\n");
+    folder.write("rules.toml", "[[accept]]\ncolumn = \"total\"\nrule = \"round(total, 2)\"");
+    for algorithm in algorithms(true) {
+        let run = folder.diff(&[&["a.csv", "b.csv", "--accept", "rules.toml"], algorithm].concat());
+        assert_eq!((run.counts(), &run.report()["rows"]["accepted"]), ([2, 0, 0, 0], &json!(1)), "{algorithm:?}");
+    }
+}
+
+#[test]
 fn no_values_lets_no_value_through() {
     let folder = Folder::new();
     let target = "select * replace (if(country = 'NL', 'secret-' || mail, mail) as mail, if(country = 'FR', 'secretland', country) as country, \

@@ -63,6 +63,8 @@ impl Plan {
         let dialects = self.inputs.as_ref().map(|input| input.dialect);
         let mut pair = ColumnPlan::new(spec, dialects, Both::new(value, target), Role::Value, &mut Default::default())?;
         pair.tolerance = self.columns[column].tolerance.clone();
+        // Otherwise a cell that is only spelled differently would be counted as accepted.
+        self.columns[column].prefer_exact_forms(dialects)?;
         let value_index = self.columns.len() + 2 * self.expectations.len();
         self.expectations.push(Expectation {
             column,

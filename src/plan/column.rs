@@ -121,8 +121,20 @@ impl ColumnPlan {
 
     /// Whether what SQL finds different is different.
     pub fn is_exact(&self) -> bool {
-        let has_exact_forms = self.sides.all(|side| side.form.as_ref().is_some_and(|form| form.is_exact));
-        self.tolerance.is_none() && (self.is_native || has_exact_forms)
+        self.tolerance.is_none() && self.has_exact_equality()
+    }
+
+    /// Whether SQL finds all equal cells equal, tolerance aside.
+    pub fn has_exact_equality(&self) -> bool {
+        self.is_native || self.sides.all(|side| side.form.as_ref().is_some_and(|form| form.is_exact))
+    }
+
+    /// Pays for the exact forms that a key gets.
+    pub(super) fn prefer_exact_forms(&mut self, dialects: Both<&Dialect>) -> Result<()> {
+        let readings = self.sides.as_ref().map(|side| side.reading.clone());
+        let forms = choose_forms(dialects, self.sides.as_ref().map(|side| side.rule), &readings, Role::Key)?;
+        (self.sides.source.form, self.sides.target.form) = (forms.source, forms.target);
+        Ok(())
     }
 
     pub fn canonical<'a>(&self, side: Side, cell: Option<&'a str>) -> Option<Cow<'a, str>> {

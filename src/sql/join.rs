@@ -150,7 +150,8 @@ impl Statements<'_> {
             )
         };
         let rules: Vec<String> = self.plan.expectations.iter().filter(|rule| rule.column == index).map(holds).collect();
-        (!rules.is_empty()).then(|| any_of(&rules))
+        // Where SQL may flag equal cells, it cannot count the accepted ones, so they come back.
+        (!rules.is_empty() && self.plan.columns[index].has_exact_equality()).then(|| any_of(&rules))
     }
 
     /// Without hash joins the index has to find the row, by the column's own collation, before it is checked.

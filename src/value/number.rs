@@ -74,8 +74,8 @@ where
     F: ryu::Float + FromStr + std::fmt::LowerExp,
 {
     let float: F = number.parse().ok()?;
-    let decimals = significant_digits(number).checked_sub(1)?;
-    (canonical(&format!("{float:.decimals$e}"))? == number).then(|| shortest(float))
+    let (short, decimals) = (shortest(float), significant_digits(number).checked_sub(1)?);
+    (short == number || canonical(&format!("{float:.decimals$e}"))? == number).then_some(short)
 }
 
 pub fn significant_digits(number: &str) -> usize {

@@ -1,6 +1,7 @@
 //! The property test: random tables and random edits, whose true counts a plain model computes.
 //!
-//! `WHYDIFF_CASES` sets how many cases run, and `WHYDIFF_SEED` the first one's seed.
+//! `WHYDIFF_CASES` sets how many cases run, `WHYDIFF_SEED` the first one's seed, and `WHYDIFF_ENGINES`
+//! (such as `postgres,sqlite`) narrows the engines.
 
 use std::collections::BTreeMap;
 
@@ -219,7 +220,13 @@ impl Case {
 
 pub fn check(engines: &[Engine], default_cases: u64) {
     let setting = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (first, pairs) = (setting("WHYDIFF_SEED", 0), pairs(engines));
+    let (first, mut pairs) = (setting("WHYDIFF_SEED", 0), pairs(engines));
+    if let Ok(names) = std::env::var("WHYDIFF_ENGINES") {
+        pairs.retain(|(source, target)| {
+            [source, target].iter().all(|engine| names.contains(&format!("{engine:?}").to_lowercase()))
+        });
+        assert!(!pairs.is_empty(), "WHYDIFF_ENGINES leaves this test binary no pair of engines");
+    }
     // Seeds take the pairs in turn, so that even a short run meets each.
     check_all((first..first + setting("WHYDIFF_CASES", default_cases)).collect(), |seed| {
         faults(seed, pairs[seed as usize % pairs.len()])
