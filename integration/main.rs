@@ -1,7 +1,9 @@
 //! The tests that need servers. `scripts/test` starts them; without them these tests fail.
 
+mod dbt;
 mod faults;
 mod live;
+mod materialize;
 mod pushdown;
 #[allow(dead_code, reason = "the embedded tests use more of it")]
 #[path = "../tests/support/mod.rs"]

@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use crate::side::Side;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What a caller can do about an error other than show it.
@@ -16,6 +18,10 @@ pub enum Kind {
     Stopped,
     /// The engine cannot hash these rows, though it may be able to send them.
     Unhashable,
+    /// A side's table does not exist.
+    NoTable(Side),
+    /// Only a sample of the differing rows came back, and it turns out that all are needed.
+    NeedsEveryRow,
 }
 
 #[derive(Clone, Debug)]

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod cli;
+mod dbt;
 mod diff;
 mod engine;
 mod error;

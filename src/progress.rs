@@ -1,5 +1,6 @@
 //! What a run has cost so far, and a line on the terminal that shows it.
 
+use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -45,11 +46,15 @@ impl Progress {
 
     /// Draws on stderr, if that is a terminal.
     pub fn visible() -> Self {
+        if !std::io::stderr().is_terminal() {
+            return Self::hidden();
+        }
         let meter = Arc::<Meter>::default();
         let shown = Arc::clone(&meter);
         let rows = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
             // A progress line that cannot be drawn is no reason to stop.
-            let _ = write!(out, "{} read", counted(shown.rows_fetched.get() + shown.rows_loaded.get(), "row"));
+            let read = Some(shown.rows_fetched.get() + shown.rows_loaded.get()).filter(|rows| *rows > 0);
+            let _ = read.map(|rows| write!(out, "{} read", counted(rows, "row")));
         };
         let style = ProgressStyle::with_template("{spinner} {msg}  {rows:.dim}  {elapsed:.dim}")
             .unwrap_or_else(|_| ProgressStyle::default_spinner());
@@ -61,6 +66,12 @@ impl Progress {
 
     pub fn phase(&self, doing: impl Into<String>) {
         self.line.set_message(doing.into());
+    }
+
+    /// A line on stderr that stays, for a result that has come in.
+    pub fn announce(&self, text: &str) {
+        // With stderr gone, there is nowhere left to say so.
+        let _ = self.line.suspend(|| writeln!(std::io::stderr(), "{text}"));
     }
 
     pub fn finish(&self) {

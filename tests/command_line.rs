@@ -59,7 +59,7 @@ fn rows_are_written_in_each_format() {
     assert_eq!(lines.len(), 3);
     let csv = folder.read("rows.csv");
     assert!(
-        csv.contains("removed,8,5,,true,'=1+1,,true,Other\n") && csv.contains("added,9,,-5,true,,\"\",true,Other\n"),
+        csv.contains("removed,8,5,,,'=1+1,,,Other\n") && csv.contains("added,9,,-5,,,\"\",,Other\n"),
         "{csv}"
     );
     let query = format!(

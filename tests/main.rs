@@ -1,8 +1,10 @@
 //! The tests that need no server: the real program, on files and the embedded engines.
 
 mod command_line;
+mod compile;
 mod explanations;
 mod files;
+mod formats;
 mod support;
 
 use support::Engine;
@@ -34,4 +36,13 @@ fn accept_loop() {
 fn limits() {
     support::explained::check_limits(Engine::Duckdb, Engine::Sqlite);
     support::explained::check_limits(Engine::Sqlite, Engine::Duckdb);
+}
+
+#[test]
+fn materialized_tables() {
+    for engine in ENGINES {
+        support::tables::check_life_cycle(engine);
+        support::tables::check_corrections(engine);
+        support::tables::check_round_trip(engine);
+    }
 }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::flags::Flags;
+use super::flags::{ExplainFlags, Flags};
+use crate::dbt;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -17,6 +18,23 @@ Examples:
   whydiff run --format json -o report.json
 
 Exit status: 0 same, 1 different, 2 trouble.";
+
+const COMPILE_EXAMPLES: &str = "\
+Examples:
+  whydiff compile prod orders orders_v2 | psql
+  whydiff compile old.parquet new.parquet --dialect postgres
+  whydiff compile orders --config checks/whydiff.toml";
+
+const EXPLAIN_EXAMPLES: &str = "\
+Examples:
+  whydiff explain prod orders_diff
+  whydiff explain prod orders_diff --source orders_before --save-rules expected.toml";
+
+const DBT_EXAMPLES: &str = "\
+Examples:
+  dbt build --select state:modified+ --defer --state prod-artifacts
+  whydiff dbt --state prod-artifacts --format markdown -o comment.md
+  whydiff dbt --state prod-artifacts --select orders tag:finance --no-downstream";
 
 const SIDES: &str = "\
 The source and then the target, in one of these forms:
@@ -59,6 +77,29 @@ pub enum Command {
         #[command(flatten)]
         options: Options,
     },
+    /// Print the SQL of a comparison, and run none of it
+    #[command(after_help = COMPILE_EXAMPLES)]
+    Compile {
+        /// Two sides as for `diff`, or names as for `run`
+        #[arg(value_name = "SIDE|NAME")]
+        arguments: Vec<String>,
+        /// Print for this engine, as if both sides were its tables
+        #[arg(long, value_name = "NAME")]
+        dialect: Option<String>,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Find the causes of the differences in a diff table
+    #[command(after_help = EXPLAIN_EXAMPLES)]
+    Explain(Explain),
+    /// Compare the dbt models that changed, and those downstream, with production
+    #[command(after_help = DBT_EXAMPLES)]
+    Dbt {
+        #[command(flatten)]
+        project: DbtOptions,
+        #[command(flatten)]
+        options: Options,
+    },
     /// Check a connection, and that it computes digests correctly
     Doctor {
         /// A name from the spec file, or a URL
@@ -75,10 +116,106 @@ pub enum Command {
 #[derive(Args)]
 pub struct Options {
     /// The spec file, with named connections and defaults [default: whydiff.toml]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "Options")]
     pub config: Option<PathBuf>,
     #[command(flatten)]
     pub flags: Flags,
+    #[command(flatten)]
+    pub reporting: Reporting,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// A name from the spec file, or a URL
+    #[arg(value_name = "CONN")]
+    pub connection: String,
+    /// A table or query with diff_status, the key, and NAME_source and NAME_target for each column
+    pub table: String,
+    /// The run to explain, in a history [default: the latest]
+    #[arg(long, value_name = "ID")]
+    pub run: Option<String>,
+    /// The table that was the source, to find where each cause struck
+    #[arg(long, value_name = "TABLE")]
+    pub source: Option<String>,
+    /// The table that was the target, to find where added rows gather
+    #[arg(long, value_name = "TABLE")]
+    pub target: Option<String>,
+    /// The spec file, with named connections [default: whydiff.toml]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub flags: ExplainFlags,
+    #[command(flatten)]
+    pub reporting: Reporting,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "dbt")]
+pub struct DbtOptions {
+    /// Production's manifest.json, or its folder
+    #[arg(long, value_name = "PATH", env = "DBT_STATE")]
+    state: PathBuf,
+    /// Names or globs of models, tag:TAG or path:FOLDER; a leading + adds ancestors [default: those that changed]
+    #[arg(short, long, value_name = "MODEL", num_args = 1..)]
+    select: Vec<String>,
+    /// Models to leave out, written as for --select
+    #[arg(long, value_name = "MODEL", num_args = 1..)]
+    skip: Vec<String>,
+    /// Leave out the models downstream, unless a selector ends in +
+    #[arg(long)]
+    no_downstream: bool,
+    /// The folder of dbt_project.yml
+    #[arg(long, value_name = "DIR", env = "DBT_PROJECT_DIR", default_value = ".")]
+    project_dir: PathBuf,
+    /// The folder of profiles.yml [default: the project's, else ~/.dbt]
+    #[arg(long, value_name = "DIR", env = "DBT_PROFILES_DIR")]
+    profiles_dir: Option<PathBuf>,
+    /// The profile [default: the project's]
+    #[arg(long, value_name = "NAME", env = "DBT_PROFILE")]
+    profile: Option<String>,
+    /// The profile's target that was built [default: the profile's]
+    #[arg(short, long, value_name = "NAME", env = "DBT_TARGET")]
+    target: Option<String>,
+    /// The profile's target that reaches production [default: one with production's database]
+    #[arg(long, value_name = "NAME")]
+    state_target: Option<String>,
+    /// The folder of the new manifest.json [default: the project's]
+    #[arg(long, value_name = "DIR", env = "DBT_TARGET_PATH")]
+    target_path: Option<PathBuf>,
+}
+
+impl From<DbtOptions> for dbt::Request {
+    fn from(options: DbtOptions) -> Self {
+        let DbtOptions {
+            state,
+            select,
+            skip,
+            project_dir,
+            profiles_dir,
+            profile,
+            target,
+            state_target,
+            target_path,
+            ..
+        } = options;
+        let has_downstream = !options.no_downstream;
+        Self {
+            state,
+            select,
+            skip,
+            has_downstream,
+            project_dir,
+            profiles_dir,
+            profile,
+            target,
+            state_target,
+            target_path,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Reporting {
     /// The report's format
     #[arg(long, value_enum, default_value_t, help_heading = "Output")]
     pub format: Format,
@@ -87,9 +224,11 @@ pub struct Options {
     pub output: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum Format {
     #[default]
     Text,
     Json,
+    Markdown,
+    Junit,
 }

@@ -1,32 +1,30 @@
 //! What each command does.
 
-use std::io::{ErrorKind, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde::Serialize;
-
-use super::args::{Command, Format, Options};
-use super::{Status, complain, sides};
-use crate::diff;
-use crate::error::{Context, Error, Result};
+use super::args::{Command, DbtOptions, Explain, Format, Options};
+use super::batch::{self, Task};
+use super::output::{Publisher, print, refuse_overwrites};
+use super::{Status, sides};
+use crate::error::{Error, Result};
+use crate::phrase::printable;
 use crate::progress::Progress;
-use crate::report::{Batch, Entry, EntryResult, Output, Report, Terminal, printable, rules_file, without_literals};
-use crate::spec::{DEFAULT_PATH, Origin, Settings, Spec, SpecFile, without_secrets};
+use crate::side::Both;
+use crate::spec::{DEFAULT_PATH, Settings, Spec, SpecFile};
 use crate::stop::Stop;
+use crate::{dbt, diff};
 
 pub fn dispatch(command: Command, stop: &Stop) -> Result<Status> {
     match command {
         Command::Diff { sides, options } => {
             let file = optional_spec_file(options.config.as_deref())?;
-            let sides = sides::parse(&sides, &file)?;
-            let flags = Settings {
-                source: Some(sides.source),
-                target: Some(sides.target),
-                ..options.flags.clone().into_settings()?
-            };
-            run_one(&flags.overriding(file.defaults()?).into_spec(&file)?, &options, stop)
+            let spec = of_sides(&sides, &options, &file)?.into_spec(&file)?;
+            batch::run_one(None, &spec, &options, stop)
         }
         Command::Run { names, options } => run(names, &options, stop),
+        Command::Compile { arguments, dialect, options } => compile(arguments, dialect.as_deref(), &options, stop),
+        Command::Explain(arguments) => explain(arguments, stop),
+        Command::Dbt { project, options } => run_dbt(project, &options, stop),
         Command::Doctor { connection, config } => {
             let (connection, _) = optional_spec_file(config.as_deref())?.connection(&connection)?;
             diff::examine(&connection, stop, |check, result| {
@@ -42,122 +40,103 @@ fn optional_spec_file(path: Option<&Path>) -> Result<SpecFile> {
     path.or(Some(Path::new(DEFAULT_PATH)).filter(|path| path.exists())).map_or(Ok(SpecFile::default()), SpecFile::read)
 }
 
-fn run(names: Vec<String>, options: &Options, stop: &Stop) -> Result<Status> {
-    let file = SpecFile::read(options.config.as_deref().unwrap_or(Path::new(DEFAULT_PATH)))?;
+fn of_sides(arguments: &[String], options: &Options, file: &SpecFile) -> Result<Settings> {
+    let Both { source, target } = sides::parse(arguments, file)?.map(Some);
+    Ok(Settings { source, target, ..options.flags.clone().into_settings()? }.overriding(file.defaults()?))
+}
+
+/// The settings of the named comparisons, or of all. One whose settings are bad does not hide the others.
+fn of_names(names: Vec<String>, options: &Options, file: &SpecFile) -> Result<Vec<(String, Result<Settings>)>> {
     names.iter().try_for_each(|name| file.require_diff(name).map(drop))?;
     let names = if names.is_empty() { file.diff_names() } else { names };
+    if names.is_empty() {
+        return Err(Error::new("the spec file has no comparison").hint("add a [diffs.NAME] with a source and a target"));
+    }
     let flags = options.flags.clone().into_settings()?;
-    let spec = |name: &String| flags.clone().overriding(file.diff(name)?).into_spec(&file);
-    match names.as_slice() {
-        [] => Err(Error::new("the spec file has no comparison").hint("add a [diffs.NAME] with a source and a target")),
-        [name] => run_one(&spec(name).map_err(|error| error.within(format!("[diffs.{name}]")))?, options, stop),
-        _ => run_many(names.iter().map(|name| (name.clone(), spec(name))).collect(), options, stop),
+    let settings = |name: &str| Ok(flags.clone().overriding(file.diff(name)?).named(name));
+    Ok(names.iter().map(|name| (name.clone(), settings(name))).collect())
+}
+
+fn required_spec_file(options: &Options) -> Result<SpecFile> {
+    SpecFile::read(options.config.as_deref().unwrap_or(Path::new(DEFAULT_PATH)))
+}
+
+fn run(names: Vec<String>, options: &Options, stop: &Stop) -> Result<Status> {
+    let file = required_spec_file(options)?;
+    let named = of_names(names, options, &file)?.into_iter();
+    let mut specs: Vec<(String, Result<Spec>)> =
+        named.map(|(name, settings)| (name, settings.and_then(|settings| settings.into_spec(&file)))).collect();
+    if specs.len() == 1 {
+        let (name, spec) = specs.remove(0);
+        return batch::run_one(
+            Some(&name),
+            &spec.map_err(|error| error.within(format!("[diffs.{name}]")))?,
+            options,
+            stop,
+        );
     }
+    batch::run_many(specs.into_iter().map(|(name, spec)| Task::compare(name, spec)).collect(), &file, options, stop)
 }
 
-fn run_one(spec: &Spec, options: &Options, stop: &Stop) -> Result<Status> {
-    refuse_overwrites(&[spec], options)?;
-    let output = options.output.as_deref().map(Output::create).transpose()?;
-    let (report, status) = compare(spec, stop)?;
-    publish(&report, |terminal| terminal.report(&report), options.format, output)?;
-    Ok(status)
-}
-
-/// One that fails is listed as failed, and the others go on.
-fn run_many(specs: Vec<(String, Result<Spec>)>, options: &Options, stop: &Stop) -> Result<Status> {
-    refuse_overwrites(&specs.iter().flat_map(|(_, spec)| spec).collect::<Vec<_>>(), options)?;
-    let output = options.output.as_deref().map(Output::create).transpose()?;
-    let (mut entries, mut worst) = (Vec::new(), Status::Same);
-    for (name, spec) in specs {
-        let (result, status) = match spec.and_then(|spec| compare(&spec, stop)) {
-            Ok((report, status)) => (EntryResult::Done(Box::new(report)), status),
-            Err(error) if stop.is_interrupted() => return Err(error),
-            Err(error) => {
-                complain(&format!("error: {name}: {error}"));
-                (EntryResult::Failed { reason: without_secrets(&error.to_string()) }, Status::Trouble)
-            }
-        };
-        worst = worst.max(status);
-        entries.push(Entry { name, result });
+/// Its arguments are sides, as for `diff`, unless each is the name of a comparison.
+fn compile(arguments: Vec<String>, dialect: Option<&str>, options: &Options, stop: &Stop) -> Result<Status> {
+    if options.reporting.format != Format::Text {
+        return Err(Error::new("compile prints SQL, and takes no --format"));
     }
-    let batch = Batch::new(entries);
-    publish(&batch, |terminal| terminal.batch(&batch), options.format, output)?;
-    Ok(worst)
-}
-
-fn compare(spec: &Spec, stop: &Stop) -> Result<(Report, Status)> {
-    let rules_output = spec.save_rules.as_deref().map(Output::create).transpose()?;
-    let progress = if std::io::stderr().is_terminal() { Progress::visible() } else { Progress::hidden() };
-    let result = diff::run(spec, stop, &progress);
-    progress.finish();
-    // An engine's message may quote the value that it could not handle.
-    let report = result.map_err(|error| if spec.no_values { error.rewrite(without_literals) } else { error })?;
-    rules_output.map_or(Ok(()), |output| output.write_whole(rules_file(&report).as_bytes()))?;
-    let status = if report.fails(&spec.fail_on, spec.fail_above.as_ref()) { Status::Different } else { Status::Same };
-    Ok((report, status))
-}
-
-/// No output may replace an input, or another output.
-fn refuse_overwrites(specs: &[&Spec], options: &Options) -> Result<()> {
-    let identity = |path: &Path| std::fs::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_default();
-    let origins = specs.iter().flat_map(|spec| [&spec.sides.source.origin, &spec.sides.target.origin]);
-    let files = origins.flat_map(|origin| match origin {
-        Origin::File { path, .. } => glob::glob(path).into_iter().flatten().flatten().chain([path.into()]).collect(),
-        Origin::Database { connection, .. } => Vec::from_iter(connection.path().map(PathBuf::from)),
-    });
-    let mut taken: Vec<PathBuf> =
-        files.chain([options.config.clone().unwrap_or(DEFAULT_PATH.into())]).map(|path| identity(&path)).collect();
-    for path in specs.iter().flat_map(|spec| [&spec.rows, &spec.save_rules]).chain([&options.output]).flatten() {
-        if taken.contains(&identity(path)) && !path.starts_with("/dev") {
-            return Err(Error::new(format!(
-                "{} would be overwritten, and it is an input or another output",
-                path.display()
-            ))
-            .hint("give each output a path of its own"));
-        }
-        taken.push(identity(path));
-    }
-    Ok(())
-}
-
-fn publish(
-    report: &impl Serialize,
-    as_text: impl Fn(Terminal) -> String,
-    format: Format,
-    output: Option<Output>,
-) -> Result<()> {
-    let is_terminal = output.is_none() && std::io::stdout().is_terminal();
-    let width = console::Term::stdout()
-        .size_checked()
-        .filter(|_| is_terminal)
-        .map_or(100, |(_, columns)| usize::from(columns).clamp(60, 120));
-    let text = match format {
-        Format::Text => as_text(Terminal { width, has_colour: is_terminal && console::colors_enabled() }),
-        Format::Json => {
-            escape_controls(&serde_json::to_string_pretty(report).context("cannot write the report")?) + "\n"
-        }
+    let file =
+        if arguments.len() < 2 { required_spec_file(options)? } else { optional_spec_file(options.config.as_deref())? };
+    let named = match arguments.len() < 2 || arguments.iter().all(|name| file.require_diff(name).is_ok()) {
+        true => of_names(arguments, options, &file)?,
+        false => vec![(String::new(), of_sides(&arguments, options, &file))],
     };
-    output.map_or_else(|| print(&text), |output| output.write_whole(text.as_bytes()))
-}
-
-/// JSON lets DEL and the C1 controls stand unescaped, and terminals act on them.
-fn escape_controls(json: &str) -> String {
-    json.chars().fold(String::with_capacity(json.len()), |mut escaped, character| {
-        match character {
-            '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                escaped += &format!("\\u{:04x}", u32::from(character))
-            }
-            _ => escaped.push(character),
-        }
-        escaped
-    })
-}
-
-/// A reader that has seen enough, such as `head`, is not trouble: the exit status still gives the verdict.
-fn print(text: &str) -> Result<()> {
-    let mut stdout = std::io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write to stdout"),
+    let (publisher, progress, mut scripts) = (Publisher::new(&options.reporting)?, Progress::visible(), Vec::new());
+    for (name, settings) in named {
+        let script = |settings: Settings| {
+            let is_declared = [&settings.source, &settings.target]
+                .iter()
+                .all(|side| side.as_ref().is_some_and(|side| side.columns.is_some()));
+            let spec = settings.into_spec(&if is_declared { file.offline() } else { file.clone() })?;
+            refuse_overwrites(&[&spec], options.config.as_deref(), &options.reporting.output)?;
+            diff::compile(&spec, dialect, stop, &progress).map_err(|error| batch::redacted(&spec, error))
+        };
+        scripts.push(match name.as_str() {
+            "" => settings.and_then(script)?,
+            _ => format!(
+                "-- [diffs.{}]\n{}",
+                printable(&name),
+                settings.and_then(script).map_err(|error| error.within(format!("[diffs.{name}]")))?
+            ),
+        });
     }
+    progress.finish();
+    publisher.write(&scripts.join("\n\n")).map(|()| Status::Same)
+}
+
+fn explain(arguments: Explain, stop: &Stop) -> Result<Status> {
+    let Explain { connection, table, run, source, target, config, flags, reporting } = arguments;
+    let (file, side) = (optional_spec_file(config.as_deref())?, Some(sides::relation(&connection, &table)));
+    // A connection's own filter is about the tables that are compared, and not about a diff of them.
+    let spec =
+        Settings { source: side.clone(), target: side, ..flags.into_settings()? }.into_spec(&file.unfiltered())?;
+    refuse_overwrites(&[&spec], config.as_deref(), &reporting.output)?;
+    let (publisher, stored) = (Publisher::new(&reporting)?, diff::Stored { run, originals: Both::new(source, target) });
+    let progress = Progress::visible();
+    let entry = batch::finished(&table, &spec, || diff::explain_stored(&spec, &stored, stop, &progress));
+    progress.finish();
+    batch::publish_one(entry?, publisher)
+}
+
+fn run_dbt(project: DbtOptions, options: &Options, stop: &Stop) -> Result<Status> {
+    let (file, flags) = (optional_spec_file(options.config.as_deref())?, options.flags.clone().into_settings()?);
+    let defaults = file.defaults()?;
+    let task = |(name, work): (String, dbt::Work)| match work {
+        dbt::Work::Compare { settings, if_no_twin } => {
+            let spec = settings.and_then(|own| {
+                flags.clone().overriding(own.overriding(defaults.clone())).named(&name).into_spec(&file)
+            });
+            Task { if_no_source: Some(if_no_twin), ..Task::compare(name, spec) }
+        }
+        dbt::Work::Known(result) => Task::known(name, result),
+    };
+    batch::run_many(dbt::models(&project.into())?.into_iter().map(task).collect(), &file, options, stop)
 }

@@ -42,6 +42,9 @@ pub struct Flags {
     /// A SQL filter for the target
     #[arg(long, value_name = "SQL", help_heading = ROWS)]
     target_where: Option<String>,
+    /// Compare only recent rows: the last DURATION, or from the target's earliest value on
+    #[arg(long, value_name = "COL[:DURATION]", help_heading = ROWS)]
+    window: Option<String>,
     /// Compare an expression in place of a column of the source
     #[arg(long, value_name = "COL=SQL", help_heading = ROWS)]
     source_expr: Vec<String>,
@@ -107,7 +110,7 @@ pub struct Flags {
     /// Compare only the keys in an earlier --rows file, and report what persists
     #[arg(long, value_name = "ROWS.jsonl", help_heading = HOW)]
     recheck: Option<PathBuf>,
-    /// Threads for the embedded engine [default: all cores]
+    /// Threads for the embedded engine, and comparisons at once [default: all cores, and 4]
     #[arg(short = 'j', long, value_name = "N", help_heading = HOW)]
     threads: Option<u32>,
     /// Spill to disk beyond this [default: 2GiB]
@@ -117,15 +120,30 @@ pub struct Flags {
     #[arg(long, value_name = "DURATION", help_heading = HOW)]
     timeout: Option<String>,
 
+    /// Exit 2 if fewer rows were compared
+    #[arg(long, value_name = "N", help_heading = STATUS)]
+    min_rows: Option<u64>,
+
+    /// Write the differing rows to a table in the target's database, with TABLE_summary and TABLE_clusters
+    #[arg(short, long, value_name = "TABLE", help_heading = OUTPUT)]
+    materialize: Option<String>,
+    /// Keep a history of runs in those tables, instead of replacing them
+    #[arg(long, help_heading = OUTPUT)]
+    append: bool,
+
+    #[command(flatten)]
+    outcome: OutcomeFlags,
+}
+
+/// What to make of the differences, however they were found.
+#[derive(Args, Clone)]
+struct OutcomeFlags {
     /// Exit 0 up to this many differing rows
     #[arg(long, value_name = "N[%]", help_heading = STATUS)]
     fail_above: Option<String>,
     /// What makes exit 1 [default: rows,schema]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = ["rows", "unexplained", "schema", "inconclusive"], help_heading = STATUS)]
     fail_on: Vec<String>,
-    /// Exit 2 if fewer rows were compared
-    #[arg(long, value_name = "N", help_heading = STATUS)]
-    min_rows: Option<u64>,
 
     /// Write every differing row: .jsonl, .csv or .parquet
     #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
@@ -138,14 +156,40 @@ pub struct Flags {
     no_values: bool,
 }
 
+#[derive(Args)]
+pub struct ExplainFlags {
+    /// A SQL filter on the diff table
+    #[arg(short = 'w', long = "where", value_name = "SQL")]
+    filter: Option<String>,
+    #[command(flatten)]
+    outcome: OutcomeFlags,
+}
+
+impl OutcomeFlags {
+    fn into_settings(self) -> Result<Settings> {
+        let fail_on = self.fail_on.iter().map(|word| choice(word, "--fail-on")).collect::<Result<_>>()?;
+        Ok(Settings {
+            rows: self.rows,
+            save_rules: self.save_rules,
+            no_values: self.no_values.then_some(true),
+            fail_above: self.fail_above.map(Scalar::Text),
+            fail_on: given(fail_on),
+            ..Settings::default()
+        })
+    }
+}
+
+impl ExplainFlags {
+    pub fn into_settings(self) -> Result<Settings> {
+        Ok(Settings { filter: self.filter, ..self.outcome.into_settings()? })
+    }
+}
+
 impl Flags {
     pub fn into_settings(self) -> Result<Settings> {
         let Both { source: source_file, target: target_file } =
             Both::try_from_fn(|side| self.file_options(side).map(Some))?;
-        let fail_on = self.fail_on.iter().map(|word| choice(word, "--fail-on")).collect::<Result<_>>()?;
         Ok(Settings {
-            source: None,
-            target: None,
             key: given(self.key),
             no_key: self.no_key.then_some(true),
             columns: given(self.columns),
@@ -168,16 +212,15 @@ impl Flags {
             bisection_threshold: self.bisection_threshold,
             settle: self.settle.map(Scalar::Text),
             recheck: self.recheck,
-            rows: self.rows,
             accept: self.accept,
-            save_rules: self.save_rules,
-            no_values: self.no_values.then_some(true),
-            fail_above: self.fail_above.map(Scalar::Text),
-            fail_on: given(fail_on),
+            window: self.window,
+            materialize: self.materialize,
+            append: self.append.then_some(true),
             min_rows: self.min_rows,
             threads: self.threads,
             memory_limit: self.memory_limit.map(Scalar::Text),
             timeout: self.timeout.map(Scalar::Text),
+            ..self.outcome.into_settings()?
         })
     }
 

@@ -1,8 +1,10 @@
 //! The command line: from arguments to specs, and from reports to output and an exit status.
 
 mod args;
+mod batch;
 mod commands;
 mod flags;
+mod output;
 mod sides;
 
 use std::io::Write;
@@ -13,7 +15,7 @@ use std::sync::Mutex;
 use clap::Parser;
 
 use crate::error::{Error, Result};
-use crate::report::printable;
+use crate::phrase::printable;
 use crate::spec::without_secrets;
 use crate::stop::Stop;
 

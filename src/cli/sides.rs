@@ -13,6 +13,7 @@ const FORMS: &str =
 
 pub fn parse(arguments: &[String], spec_file: &SpecFile) -> Result<Both<SideSettings>> {
     let is_connection = |argument: &str| Connection::is_url(argument) || spec_file.has_connection(argument);
+    let file = SideSettings::file;
     match arguments {
         [first, second]
             if [first, second].iter().any(|argument| is_connection(argument) && !Path::new(argument).is_file()) =>
@@ -34,13 +35,9 @@ pub fn parse(arguments: &[String], spec_file: &SpecFile) -> Result<Both<SideSett
     }
 }
 
-fn file(path: &str) -> SideSettings {
-    SideSettings { file: Some(path.to_string()), ..SideSettings::default() }
-}
-
-fn relation(connection: &str, text: &str) -> SideSettings {
-    let (table, query) = if is_query(text) { (None, Some(text.to_string())) } else { (Some(text.to_string()), None) };
-    SideSettings { connection: Some(connection.to_string()), table, query, file: None }
+pub fn relation(connection: &str, text: &str) -> SideSettings {
+    let table = SideSettings::table(connection, text);
+    if is_query(text) { SideSettings { table: None, query: Some(text.to_string()), ..table } } else { table }
 }
 
 /// A statement that writes counts too, so that it is refused for what it is.

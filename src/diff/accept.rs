@@ -10,44 +10,48 @@ use super::session::Sessions;
 use crate::error::{Error, Result};
 use crate::phrase::suggestion;
 use crate::plan::Plan;
-use crate::schema::find_name;
+use crate::schema::{Column, find_name};
 use crate::side::{Both, Side};
 use crate::spec::{Accepted, Spec};
 use crate::sql::{Buckets, Hash, Statements};
 use crate::value::Cells;
 
 pub fn add_rules(sessions: &mut Sessions, spec: &Spec, plan: &mut Plan) -> Result<()> {
+    add_rules_with(spec, plan, |plan, side, _, sql| {
+        expression_column(sessions.of(side), &plan.inputs[side], "a rule", sql)
+    })
+}
+
+/// `describe` gives the column for some SQL over a side. It is told which of the plan's columns that is about, if any.
+pub fn add_rules_with(
+    spec: &Spec,
+    plan: &mut Plan,
+    mut describe: impl FnMut(&Plan, Side, Option<usize>, &str) -> Result<Column>,
+) -> Result<()> {
     let mut waivers: Both<Vec<String>> = Both::default();
+    let mut add = |plan: &mut Plan, entry: &Accepted| {
+        let side = entry.rows.map_or(Side::Source, |rows| rows.side());
+        let dialect = plan.inputs[side].dialect;
+        let condition = entry.condition.as_deref().map(|sql| dialect.checked_expression(sql)).transpose()?;
+        // The condition guards the rule from rows on which it could fail.
+        let rule = dialect.checked_expression(entry.rule.as_deref().unwrap_or("1"))?;
+        let guarded =
+            condition.as_ref().map_or(rule.clone(), |condition| format!("case when ({condition}) then ({rule}) end"));
+        let column = entry.column.as_ref().map(|name| ruled_column(plan, name)).transpose()?;
+        let value = describe(plan, side, column, &guarded)?;
+        match column {
+            Some(column) => plan.expect(spec, column, &value, condition.as_deref()),
+            None => {
+                waivers[side].extend(condition);
+                Ok(())
+            }
+        }
+    };
     for (index, entry) in spec.accepted.iter().enumerate() {
-        add_entry(sessions, spec, plan, entry, &mut waivers)
-            .map_err(|error| error.within(format!("--accept, entry {}", index + 1)))?;
+        add(plan, entry).map_err(|error| error.within(format!("--accept, entry {}", index + 1)))?;
     }
     Side::BOTH.into_iter().for_each(|side| plan.waive(side, &waivers[side]));
     Ok(())
-}
-
-fn add_entry(
-    sessions: &mut Sessions,
-    spec: &Spec,
-    plan: &mut Plan,
-    entry: &Accepted,
-    waivers: &mut Both<Vec<String>>,
-) -> Result<()> {
-    let side = entry.rows.map_or(Side::Source, |rows| rows.side());
-    let session = sessions.of(side);
-    let condition = entry.condition.as_deref().map(|sql| session.dialect.checked_expression(sql)).transpose()?;
-    // The condition guards the rule from rows on which it could fail.
-    let rule = session.dialect.checked_expression(entry.rule.as_deref().unwrap_or("1"))?;
-    let guarded =
-        condition.as_ref().map_or(rule.clone(), |condition| format!("case when ({condition}) then ({rule}) end"));
-    let value = expression_column(session, &plan.inputs[side], "a rule", &guarded)?;
-    match &entry.column {
-        Some(name) => plan.expect(spec, ruled_column(plan, name)?, &value, condition.as_deref()),
-        None => {
-            waivers[side].extend(condition);
-            Ok(())
-        }
-    }
 }
 
 fn ruled_column(plan: &Plan, name: &str) -> Result<usize> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::session::Session;
+use crate::engine::Access;
 use crate::error::{Error, Result};
 use crate::phrase::counted;
 use crate::spec::{Connection, Resources};
@@ -11,8 +12,7 @@ use crate::stop::Stop;
 
 /// Tells `found` of each check as it passes, by name and result.
 pub fn examine(connection: &Connection, stop: &Stop, mut found: impl FnMut(&str, &str) -> Result<()>) -> Result<()> {
-    let mut session =
-        Session::new(crate::engine::connect(connection, &Resources::default(), stop)?, stop, &Arc::default())?;
+    let mut session = Session::open(connection, Access::Read, &Resources::default(), stop, &Arc::default())?;
     let dialect = session.dialect;
     found("connection", &connection.to_string())?;
     found(

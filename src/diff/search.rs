@@ -23,6 +23,8 @@ pub struct Found<'a> {
     /// Waived rows included.
     pub totals: Both<u64>,
     pub repeated_keys: Both<u64>,
+    /// A census found no key that repeats or is NULL.
+    pub is_unique: bool,
     /// Set if the residue is only a sample of the differing rows.
     pub rates: Option<SampleRates>,
     pub settling: Option<Settling>,
@@ -63,6 +65,7 @@ impl<'a> Found<'a> {
             residue,
             counts,
             totals,
+            is_unique: false,
             rates: None,
             settling: None,
             notes: Vec::new(),
@@ -74,6 +77,7 @@ impl<'a> Found<'a> {
         // Keys that SQL cannot fully normalize may turn out to be repeated only when their rows come back.
         Ok(Self {
             repeated_keys: Both::from_fn(|side| census[side].repeated_keys.max(found.repeated_keys[side])),
+            is_unique: census.all(Census::is_unique),
             ..found
         })
     }

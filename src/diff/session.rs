@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::engine::{Described, Engine, Row};
+use crate::engine::{Access, Described, Engine, Row};
 use crate::error::{Error, Kind, Result};
 use crate::progress::Meter;
 use crate::side::{Both, Side};
+use crate::spec::{Connection, Resources};
 use crate::sql::{Dialect, Hash, fill};
 use crate::stop::Stop;
 
@@ -18,6 +19,16 @@ pub struct Session {
 }
 
 impl Session {
+    pub fn open(
+        connection: &Connection,
+        access: Access,
+        resources: &Resources,
+        stop: &Stop,
+        meter: &Arc<Meter>,
+    ) -> Result<Self> {
+        Self::new(crate::engine::connect(connection, access, resources, stop)?, stop, meter)
+    }
+
     pub fn new(engine: Box<dyn Engine>, stop: &Stop, meter: &Arc<Meter>) -> Result<Self> {
         let dialect = Dialect::named(engine.dialect())?;
         let mut session = Self { engine, dialect, stop: stop.clone(), meter: Arc::clone(meter), is_in_snapshot: false };
@@ -40,9 +51,24 @@ impl Session {
 
     /// Opens a snapshot, after ending any that is open.
     pub fn begin(&mut self) -> Result<()> {
+        self.begin_with(&self.dialect.session.begin)
+    }
+
+    /// Opens a transaction that may write. It is rolled back unless it is committed.
+    pub fn begin_writing(&mut self) -> Result<()> {
+        self.begin_with(&self.dialect.writing.begin)
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        self.execute(&self.dialect.writing.commit)?;
+        self.is_in_snapshot = false;
+        Ok(())
+    }
+
+    fn begin_with(&mut self, begin: &[String]) -> Result<()> {
         self.end()?;
         let statements = &self.dialect.session;
-        statements.begin.iter().try_for_each(|sql| self.execute(sql))?;
+        self.execute_all(begin)?;
         self.is_in_snapshot = true;
         // Behind a pooler the id holds only for this transaction.
         if let (Some(id), Some(cancel)) = (&statements.id, &statements.cancel) {
@@ -76,6 +102,10 @@ impl Session {
 
     pub fn execute(&mut self, sql: &str) -> Result<()> {
         self.query(sql, |_| Ok(()))
+    }
+
+    pub fn execute_all(&mut self, statements: &[String]) -> Result<()> {
+        statements.iter().try_for_each(|sql| self.execute(sql))
     }
 
     /// All of a small result.
@@ -117,7 +147,7 @@ impl Drop for Session {
 /// Makes the engine's refusal of a statement into `None`. A lost connection or a stop is still an error.
 pub fn tolerate<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(error) if error.kind == Kind::Final => Ok(None),
+        Err(error) if matches!(error.kind, Kind::Final | Kind::NoTable(_)) => Ok(None),
         result => result.map(Some),
     }
 }

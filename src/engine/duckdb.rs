@@ -9,7 +9,7 @@ use duckdb::vscalar::{ArrowFunctionSignature, VArrowScalar};
 use duckdb::{AccessMode, Config, Connection};
 use tempfile::TempDir;
 
-use super::{Described, Engine, Row};
+use super::{Access, Described, Engine, Row};
 use crate::error::{Context, Error, Result};
 use crate::spec::Resources;
 use crate::stop::Stop;
@@ -35,8 +35,9 @@ impl From<duckdb::Error> for Error {
 }
 
 impl Duckdb {
-    pub fn open(path: &str, resources: &Resources) -> Result<Self> {
-        Self::start(resources, |config| Connection::open_with_flags(path, config.access_mode(AccessMode::ReadOnly)?))
+    pub fn open(path: &str, access: Access, resources: &Resources) -> Result<Self> {
+        let mode = if access == Access::Read { AccessMode::ReadOnly } else { AccessMode::ReadWrite };
+        Self::start(resources, |config| Connection::open_with_flags(path, config.access_mode(mode)?))
     }
 
     pub fn in_memory(resources: &Resources) -> Result<Self> {

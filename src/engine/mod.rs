@@ -57,13 +57,20 @@ impl<'a> Row<'a> {
     }
 }
 
-pub fn connect(connection: &Connection, resources: &Resources, stop: &Stop) -> Result<Box<dyn Engine>> {
+/// How a database file is opened. A server is held to reading by its transaction instead.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+pub fn connect(connection: &Connection, access: Access, resources: &Resources, stop: &Stop) -> Result<Box<dyn Engine>> {
     let open = || -> Result<Box<dyn Engine>> {
         Ok(match connection.driver {
             Driver::Postgres => Box::new(postgres::connect(connection, stop)?),
             Driver::Mysql => Box::new(mysql::connect(connection, stop)?),
-            Driver::Sqlite => Box::new(sqlite::Sqlite::open(existing_file(connection)?)?),
-            Driver::Duckdb => Box::new(duckdb::Duckdb::open(existing_file(connection)?, resources)?),
+            Driver::Sqlite => Box::new(sqlite::Sqlite::open(existing_file(connection)?, access)?),
+            Driver::Duckdb => Box::new(duckdb::Duckdb::open(existing_file(connection)?, access, resources)?),
         })
     };
     open().map_err(|error| error.within(format!("cannot connect to {connection}")))

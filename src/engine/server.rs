@@ -25,7 +25,8 @@ pub const PASSWORD_HINT: &str =
     "check the user and the password; in a URL, a % that is followed by two hex digits must be written %25";
 pub const TIMEOUT_HINT: &str =
     "the server cancelled the statement; raise its time limit for this user, or compare fewer rows with --where";
-pub const GRANT_HINT: &str = "whydiff needs SELECT on what it compares, and nothing more";
+pub const GRANT_HINT: &str =
+    "whydiff needs SELECT on what it compares, and with --materialize the right to create tables";
 
 /// What differs between the two protocols.
 pub trait Protocol: Database {

@@ -7,7 +7,7 @@ use rusqlite::functions::{Aggregate, Context as Call, FunctionFlags};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 
-use super::{Described, Engine, Row};
+use super::{Access, Described, Engine, Row};
 use crate::error::{Error, Result};
 use crate::sql::Hash;
 use crate::stop::Stop;
@@ -26,9 +26,10 @@ impl From<rusqlite::Error> for Error {
 }
 
 impl Sqlite {
-    pub fn open(path: &str) -> Result<Self> {
-        let connection =
-            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    pub fn open(path: &str, access: Access) -> Result<Self> {
+        let mode =
+            if access == Access::Read { OpenFlags::SQLITE_OPEN_READ_ONLY } else { OpenFlags::SQLITE_OPEN_READ_WRITE };
+        let connection = Connection::open_with_flags(path, mode | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
         connection.busy_timeout(Duration::from_secs(10))?;
         register_functions(&connection)?;
         // Opening reads nothing, so this is what finds a file that is not a database.

@@ -71,8 +71,7 @@ pub struct Classifier<'a> {
 
 impl<'a> Classifier<'a> {
     /// Finds the causes that span rows or columns. Those of single columns are fitted afterwards, on what is left.
-    pub(super) fn survey(inquiry: &Inquiry<'a>) -> Result<Self> {
-        let plan = inquiry.plan;
+    pub(super) fn survey(plan: &'a Plan, inquiry: &Inquiry) -> Result<Self> {
         let (mut patterns, mut rekeyed) = (PatternSurvey::default(), Rekeyed::default());
         inquiry.differences.each(&mut |row| {
             match row.lone_side() {

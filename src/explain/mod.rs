@@ -109,8 +109,9 @@ pub struct Explanation<'a> {
     pub classifier: Classifier<'a>,
 }
 
-pub fn explain<'a>(inquiry: &Inquiry<'a>, evidence: Option<&mut dyn Evidence>) -> Result<Explanation<'a>> {
-    let mut classifier = Classifier::survey(inquiry)?;
+/// `plan` is the inquiry's own. The explanation holds on to it, and to nothing else.
+pub fn explain<'a>(plan: &'a Plan, inquiry: &Inquiry, evidence: Option<&mut dyn Evidence>) -> Result<Explanation<'a>> {
+    let mut classifier = Classifier::survey(plan, inquiry)?;
     let mut gathered = gather::until_settled(inquiry, &mut classifier)?;
     let findings = evidence
         .map(|evidence| locate::locate(inquiry, evidence, &mut classifier, &mut gathered))

@@ -14,10 +14,12 @@ pub struct Expectation {
     pub column: usize,
     /// The rule's value against that column of the target.
     pub pair: ColumnPlan,
+    pub(super) value: Column,
+    pub(super) condition: Option<String>,
     /// Where the value is among the source's fetched cells.
     pub value_index: usize,
     /// SQL that is 1 where the rule applies.
-    flag: String,
+    pub flag: String,
     /// The value takes the column's place in the source's digest.
     pub is_pushed: bool,
 }
@@ -69,6 +71,8 @@ impl Plan {
         self.expectations.push(Expectation {
             column,
             pair,
+            value: value.clone(),
+            condition: condition.map(str::to_string),
             value_index,
             flag: flag(condition.unwrap_or("1 = 1")),
             is_pushed: false,

@@ -129,6 +129,16 @@ impl ColumnPlan {
         self.is_native || self.sides.all(|side| side.form.as_ref().is_some_and(|form| form.is_exact))
     }
 
+    /// Whether one column can hold both sides' values as they are. A key that has none is stored as text.
+    pub fn shares_a_type(&self) -> bool {
+        let is_exact_number = self.sides.all(|side| {
+            matches!(side.rule.family, Family::Integer | Family::Decimal)
+                && side.rule.native.is_some()
+                && side.rule.refer.is_none()
+        });
+        self.is_native || is_exact_number || self.sides.source.class == self.sides.target.class
+    }
+
     /// Pays for the exact forms that a key gets.
     pub(super) fn prefer_exact_forms(&mut self, dialects: Both<&Dialect>) -> Result<()> {
         let readings = self.sides.as_ref().map(|side| side.reading.clone());

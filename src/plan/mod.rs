@@ -2,16 +2,18 @@
 
 mod accepted;
 mod column;
+pub mod layout;
 mod readings;
+mod translate;
 
 use std::ops::Range;
 
 pub use accepted::Expectation;
-pub use column::ColumnPlan;
+pub use column::{ColumnPlan, ColumnSide};
 
 use crate::error::{Error, Result};
 use crate::phrase::{listed, suggestion};
-use crate::schema::{KeyOrigin, Mapping, Schema, matches_pattern};
+use crate::schema::{KeyOrigin, Mapping, Schema, find_name, matches_pattern};
 use crate::side::{Both, Side};
 use crate::spec::{Spec, ToleranceSpec};
 use crate::sql::Dialect;
@@ -34,6 +36,7 @@ pub struct Plan {
     /// The key's columns, and then the others.
     pub columns: Vec<ColumnPlan>,
     key_count: usize,
+    mapping: Mapping,
     pub key_origin: KeyOrigin,
     /// Whether a constraint proves the key unique and never NULL.
     pub is_unique: Both<bool>,
@@ -42,7 +45,7 @@ pub struct Plan {
     pub excluded: Vec<String>,
     pub expectations: Vec<Expectation>,
     /// For each side, SQL that is 1 for a row which the other side may lack.
-    waivers: Both<Option<String>>,
+    pub waivers: Both<Option<String>>,
     pub warnings: Vec<String>,
 }
 
@@ -66,6 +69,7 @@ impl Plan {
             inputs: inputs.clone(),
             columns,
             key_count: mapping.keys.len(),
+            mapping: mapping.clone(),
             key_origin: mapping.key_origin,
             is_unique: Both::from_fn(|side| inputs[side].schema.guarantees_unique(&key_positions(side))),
             unpaired: Both::from_fn(|side| {
@@ -147,6 +151,26 @@ impl Plan {
     /// The columns that say which row is which: the key's, or all of them if there is none.
     pub fn identity_indexes(&self) -> Range<usize> {
         0..if self.key_count == 0 { self.columns.len() } else { self.key_count }
+    }
+
+    /// A plan of the one column with this name in the source, as a key. It need not be a compared one.
+    pub fn only(&self, spec: &Spec, name: &str) -> Result<Self> {
+        let names = self.inputs.source.schema.names();
+        let index = find_name(name, &names)?.ok_or_else(|| {
+            Error::new(format!("the source has no column `{name}`")).hint(suggestion(name, &names, "columns"))
+        })?;
+        let pair = self.mapping.pairs.iter().find(|pair| pair.source == index).ok_or_else(|| {
+            Error::new(format!("the target has no column for `{name}`"))
+                .hint(format!("name it with --map {name}=TARGET"))
+        })?;
+        Self::new(spec, &self.inputs, &Mapping::of(vec![*pair], Vec::new()))
+    }
+
+    /// Pays for exact forms in every column, for SQL that has to decide by itself.
+    pub fn with_exact_forms(&self) -> Result<Self> {
+        let (mut plan, dialects) = (self.clone(), self.inputs.as_ref().map(|input| input.dialect));
+        plan.columns.iter_mut().try_for_each(|column| column.prefer_exact_forms(dialects))?;
+        Ok(plan)
     }
 
     pub fn has_exact_keys(&self) -> bool {

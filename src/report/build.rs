@@ -58,6 +58,7 @@ impl Report {
             schema: schema_changes(plan),
             clusters: clusters(outcome),
             warnings: warnings(outcome),
+            materialized: None,
             compared: compared(outcome.spec, plan),
             run: Run {
                 tool: env!("CARGO_PKG_VERSION"),
@@ -253,7 +254,7 @@ fn compared(spec: &Spec, plan: &Plan) -> Compared {
         let own = &spec.sides[side];
         let mut compared = ComparedSide {
             name: own.origin.name().to_string(),
-            engine: own.origin.connection().map(|_| plan.inputs[side].dialect.name),
+            engine: own.origin.connection().map(|_| plan.inputs[side].dialect.engine()),
             connection: own.origin.connection().map(ToString::to_string),
             filters: own.filters.iter().map(sql).collect(),
             expressions: own
@@ -263,13 +264,14 @@ fn compared(spec: &Spec, plan: &Plan) -> Compared {
                 .collect(),
             ..ComparedSide::default()
         };
-        match &own.origin {
-            Origin::File { path, options } => {
-                (compared.file, compared.file_options) =
-                    (Some(path.clone()), Some(options.clone()).filter(|options| *options != FileOptions::default()))
-            }
-            Origin::Database { relation: Relation::Table(table), .. } => compared.table = Some(table.clone()),
-            Origin::Database { relation: Relation::Query(query), .. } => compared.query = Some(sql(query)),
+        match own.origin.relation() {
+            Some(Relation::Table(table)) => compared.table = Some(table.clone()),
+            Some(Relation::Query(query)) => compared.query = Some(sql(query)),
+            None => {}
+        }
+        if let Origin::File { path, options } = &own.origin {
+            compared.file = Some(path.clone());
+            compared.file_options = Some(options.clone()).filter(|options| *options != FileOptions::default());
         }
         compared
     });

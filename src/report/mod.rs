@@ -1,7 +1,12 @@
 //! The report's own types, which are its JSON format, and a writer for each output.
 
+mod batch;
 mod build;
 mod examples;
+mod grids;
+mod junit;
+mod markdown;
+mod notes;
 mod output;
 mod rows;
 mod rules;
@@ -12,11 +17,15 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+pub use batch::{Batch, Entry, EntryResult};
 pub use build::{Outcome, without_literals};
+pub use grids::Grid;
+pub use junit::junit;
+pub use markdown::markdown;
 pub use output::Output;
 pub use rows::RowsFile;
 pub use rules::rules_file;
-pub use text::{Terminal, printable};
+pub use text::Terminal;
 
 use crate::explain::{Check, Comparison, Label};
 use crate::progress::Meter;
@@ -40,6 +49,8 @@ pub struct Report {
     schema: Vec<SchemaChange>,
     clusters: Vec<Cluster>,
     pub warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub materialized: Option<Materialized>,
     compared: Compared,
     run: Run,
     cost: Cost,
@@ -54,7 +65,7 @@ pub enum Verdict {
     Different,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct RowCounts {
     pub source: u64,
     pub target: u64,
@@ -73,6 +84,16 @@ pub struct Settling {
     /// They still differ, but not as they did. Their rows are in no other count.
     pub changing: u64,
     pub persisting: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Materialized {
+    pub table: String,
+    pub summary: String,
+    pub clusters: String,
+    /// This run's id, in a history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -235,44 +256,18 @@ impl Report {
     }
 }
 
-impl RowCounts {
-    fn differing(&self) -> u64 {
-        self.changed + self.removed + self.added
+impl Verdict {
+    fn word(self) -> &'static str {
+        match self {
+            Verdict::Same => "same",
+            Verdict::Inconclusive => "inconclusive",
+            Verdict::Different => "different",
+        }
     }
 }
 
-/// A run of several comparisons.
-#[derive(Serialize)]
-pub struct Batch {
-    version: u32,
-    verdict: Verdict,
-    comparisons: Vec<Entry>,
-}
-
-#[derive(Serialize)]
-pub struct Entry {
-    pub name: String,
-    #[serde(flatten)]
-    pub result: EntryResult,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "status", rename_all = "snake_case")]
-pub enum EntryResult {
-    Done(Box<Report>),
-    Failed { reason: String },
-}
-
-impl Batch {
-    /// A comparison that failed leaves the whole at best inconclusive.
-    pub fn new(comparisons: Vec<Entry>) -> Self {
-        let verdict_of = |entry: &Entry| {
-            if let EntryResult::Done(report) = &entry.result { report.verdict } else { Verdict::Inconclusive }
-        };
-        Self {
-            version: VERSION,
-            verdict: comparisons.iter().map(verdict_of).max().unwrap_or(Verdict::Inconclusive),
-            comparisons,
-        }
+impl RowCounts {
+    fn differing(&self) -> u64 {
+        self.changed + self.removed + self.added
     }
 }

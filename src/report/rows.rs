@@ -1,7 +1,7 @@
 //! `--rows`: every differing row, as JSON Lines, CSV or Parquet.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
@@ -13,6 +13,7 @@ use crate::engine::files::Store;
 use crate::error::{Context, Error, Result};
 use crate::explain::{Explanation, RowDiff, Slot};
 use crate::plan::Plan;
+use crate::plan::layout::Layout;
 use crate::side::Side;
 use crate::spec::Resources;
 use crate::value::number;
@@ -118,11 +119,11 @@ impl RowsWriter<'_> {
                 .map(|column| shown(self.plan, row, row.lone_side().unwrap_or(Side::Source), column)),
         );
         for column in self.plan.value_indexes() {
-            let differs = row.lone_side().is_some() || row.changed.contains(&column);
+            let differs = row.lone_side().is_none().then(|| row.changed.contains(&column).to_string());
             cells.extend([
                 shown(self.plan, row, Side::Source, column),
                 shown(self.plan, row, Side::Target, column),
-                Some(differs.to_string()),
+                differs,
             ]);
         }
         cells.push(Some(labels.iter().map(|label| format!("{label:?}")).collect::<Vec<_>>().join(" ")));
@@ -169,23 +170,7 @@ impl RowsWriter<'_> {
 }
 
 fn table_header(plan: &Plan) -> Vec<String> {
-    let keys = plan.keys().iter().map(|column| column.name().to_string());
-    let values = plan.value_indexes().flat_map(|column| {
-        ["source", "target", "differs"].map(|part| format!("{}_{part}", plan.columns[column].name()))
-    });
-    let mut taken = HashSet::new();
-    let unique = |mut name: String| {
-        while !taken.insert(name.to_lowercase()) {
-            name.push('_');
-        }
-        name
-    };
-    std::iter::once("diff_status".to_string())
-        .chain(keys)
-        .chain(values)
-        .chain(["diff_labels".to_string()])
-        .map(unique)
-        .collect()
+    [Layout::new(plan, usize::MAX).names(), vec!["diff_labels".to_string()]].concat()
 }
 
 /// An apostrophe keeps a spreadsheet from running text as a formula. A negative number is not one.

@@ -1,9 +1,9 @@
 //! `--save-rules`: the causes that were found, as a file for a person to review and pass to `--accept`.
 
-use super::text::{check_words, printable};
+use super::notes::check_words;
 use super::{Cluster, Report, Status};
 use crate::explain::Label;
-use crate::phrase::counted;
+use crate::phrase::{counted, printable};
 use crate::spec::{Accepted, RULES_VERSION, Waived};
 
 const PREAMBLE: &str = "\

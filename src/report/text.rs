@@ -1,17 +1,18 @@
 //! The report for a terminal: the verdict, then why, then examples.
 
-use console::{Style, measure_text_width};
+use console::{Alignment, Style, measure_text_width, pad_str};
 
 use super::examples::example;
-use super::{Batch, Cluster, ComparedSide, EntryResult, Report, SchemaChangeKind, Verdict};
-use crate::explain::{Basis, Check, Label};
-use crate::phrase::{counted, grouped, listed, shortened};
-use crate::schema::KeyOrigin;
+use super::notes::{check_words, counts, key, notes, sides};
+use super::{Batch, Cluster, Report};
+use crate::explain::Label;
+use crate::phrase::{counted, grouped, listed, printable, shortened};
 
 const MAX_CLUSTERS: usize = 12;
 const MAX_UNEXPLAINED_EXAMPLES: usize = 3;
 const LABEL_WIDTH: usize = 20;
 const COUNT_WIDTH: usize = 12;
+const WORD_WIDTH: usize = 14;
 
 #[derive(Clone, Copy)]
 pub struct Terminal {
@@ -19,76 +20,31 @@ pub struct Terminal {
     pub has_colour: bool,
 }
 
-/// Text in which nothing can move the cursor, reorder the line or hide.
-pub fn printable(text: &str) -> String {
-    let is_unsafe = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{a0}' | '\u{ad}' | '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
-    };
-    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
-
-pub(super) fn check_words(check: Check) -> String {
-    let reproduces = format!("reproduces {}", counted(check.reproduced, "row"));
-    match (check.basis, check.counterexamples) {
-        (Basis::DifferingRows, _) => format!("{reproduces}, and was not tried on unchanged rows"),
-        (Basis::AllRows, 0) => format!("{reproduces}, with no counterexample"),
-        (Basis::AllRows, count) => format!("{reproduces}, with {}", counted(count, "counterexample")),
-        (Basis::Sample, 0) => format!("{reproduces}, with no counterexample in a sample"),
-        (Basis::Sample, count) => {
-            format!("{reproduces}, with about {}", counted(to_two_digits(count), "counterexample"))
-        }
-    }
-}
-
-fn to_two_digits(number: u64) -> u64 {
-    let unit = 10_u64.pow(number.max(1).ilog10().saturating_sub(1));
-    (number + unit / 2) / unit * unit
-}
-
 impl Terminal {
+    /// The reports that have something to say, and then a line for each comparison, so that those end the screen.
     pub fn batch(&self, batch: &Batch) -> String {
         let mut text = String::new();
-        for entry in &batch.comparisons {
+        for entry in batch.comparisons.iter().filter(|entry| entry.has_details()) {
             text += &format!("{}\n", self.paint(Style::new().bold().underlined(), &printable(&entry.name)));
-            text += &match &entry.result {
-                EntryResult::Done(report) => self.report(report),
-                EntryResult::Failed { reason } => format!(
-                    "{} {}\n",
-                    self.paint(Style::new().red().bold(), "failed:"),
-                    reason.lines().map(printable).collect::<Vec<_>>().join("\n")
-                ),
-            };
-            text.push('\n');
+            text.extend(entry.report().map(|report| self.report(report) + "\n"));
         }
-        let count = |wanted: Option<Verdict>| {
-            let verdicts = batch
-                .comparisons
-                .iter()
-                .map(|entry| if let EntryResult::Done(report) = &entry.result { Some(report.verdict) } else { None });
-            verdicts.filter(|verdict| *verdict == wanted).count()
-        };
-        let kinds = [
-            (Some(Verdict::Same), "same"),
-            (Some(Verdict::Different), "different"),
-            (Some(Verdict::Inconclusive), "inconclusive"),
-            (None, "failed"),
-        ];
-        let parts: Vec<String> = kinds
-            .iter()
-            .filter(|(kind, _)| count(*kind) > 0)
-            .map(|(kind, word)| format!("{} {word}", count(*kind)))
-            .collect();
-        text + &format!(
-            "{}: {}      {}\n",
-            counted(batch.comparisons.len() as u64, "comparison"),
-            parts.join(", "),
-            self.verdict(batch.verdict)
-        )
+        let names: Vec<String> = batch.comparisons.iter().map(|entry| printable(&entry.name)).collect();
+        let name_width = names.iter().map(|name| measure_text_width(name)).max().unwrap_or(0).min(self.width / 3);
+        for (entry, name) in batch.comparisons.iter().zip(&names) {
+            let indent = name_width + WORD_WIDTH + 4;
+            let gist: Vec<String> =
+                entry.gist().lines().flat_map(|line| wrap(&printable(line.trim()), self.width - indent)).collect();
+            let gap = " ".repeat(WORD_WIDTH - entry.word().len());
+            let name = pad_str(name, name_width, Alignment::Left, None);
+            text += &format!("  {name}  {}{gap}{}\n", self.word(entry.word()), gist.join(&format!("\n{:indent$}", "")));
+        }
+        let gap = if text.is_empty() { "" } else { "\n" };
+        text + &format!("{gap}{}    {}\n", batch.tally(), self.word(batch.verdict.word()))
     }
 
     pub fn report(&self, report: &Report) -> String {
-        let sections = [vec![self.heading(report)], counts(report), self.causes(report), self.notes(report)];
+        let counts = counts(report).iter().map(|line| format!("  {line}")).collect();
+        let sections = [vec![self.heading(report)], counts, self.causes(report), self.notes(report)];
         sections
             .iter()
             .filter(|lines| !lines.is_empty())
@@ -101,28 +57,21 @@ impl Terminal {
         style.force_styling(self.has_colour).apply_to(text).to_string()
     }
 
-    fn verdict(&self, verdict: Verdict) -> String {
-        match verdict {
-            Verdict::Same => self.paint(Style::new().green().bold(), "same"),
-            Verdict::Inconclusive => self.paint(Style::new().yellow().bold(), "inconclusive"),
-            Verdict::Different => self.paint(Style::new().red().bold(), "different"),
-        }
+    /// A verdict or a status.
+    fn word(&self, word: &str) -> String {
+        let style = match word {
+            "same" => Style::new().green(),
+            "inconclusive" | "skipped" => Style::new().yellow(),
+            _ => Style::new().red(),
+        };
+        self.paint(style.bold(), word)
     }
 
     fn heading(&self, report: &Report) -> String {
-        let side =
-            |side: &ComparedSide| side.engine.map_or(side.name.clone(), |engine| format!("{} ({engine})", side.name));
-        let names = report.key.iter().map(|names| names.source.as_str()).collect::<Vec<_>>().join(", ");
-        let key = match report.key_origin {
-            KeyOrigin::Given => format!("key: {names}"),
-            KeyOrigin::Declared => format!("key: {names} (declared)"),
-            KeyOrigin::Inferred => format!("key: {names} (inferred)"),
-            KeyOrigin::None => "no key".to_string(),
-        };
         format!(
             "{}    {}",
-            printable(&format!("{} -> {}    {key}", side(&report.compared.source), side(&report.compared.target))),
-            self.verdict(report.verdict)
+            printable(&format!("{}    {}", sides(report), key(report))),
+            self.word(report.verdict.word())
         )
     }
 
@@ -216,60 +165,9 @@ impl Terminal {
     }
 
     fn notes(&self, report: &Report) -> Vec<String> {
-        let names = |kind: SchemaChangeKind| report.schema.iter().filter(move |change| change.change == kind);
-        let mut notes: Vec<(&str, String)> = Vec::new();
-        for (kind, words) in
-            [(SchemaChangeKind::Removed, "only in the source"), (SchemaChangeKind::Added, "only in the target")]
-        {
-            let columns: Vec<&String> =
-                names(kind).flat_map(|change| change.source.iter().chain(&change.target)).collect();
-            notes.extend((!columns.is_empty()).then(|| ("Schema", format!("{words}: {}", listed(columns)))));
-        }
-        let renames: Vec<String> = names(SchemaChangeKind::Renamed)
-            .filter_map(|change| Some(format!("{} -> {}", change.source.as_ref()?, change.target.as_ref()?)))
-            .collect();
-        notes.extend(
-            (!renames.is_empty()).then(|| ("Schema", format!("renamed: {}", shortened(&renames.join(", "), 300)))),
-        );
-        notes.extend((!report.compared.excluded.is_empty()).then(|| ("Left out", listed(&report.compared.excluded))));
-        for entry in &report.compared.rules {
-            let subject = entry
-                .column
-                .as_ref()
-                .zip(entry.rule.as_ref())
-                .map(|(column, rule)| format!("{column} = {}", shortened(rule, 80)));
-            let subject = subject
-                .unwrap_or_else(|| entry.rows.map(|rows| format!("{rows:?} rows").to_lowercase()).unwrap_or_default());
-            notes.push((
-                "Accepted",
-                entry.condition.as_ref().map_or(subject.clone(), |condition| format!("{subject} where {condition}")),
-            ));
-        }
-        notes.extend(report.warnings.iter().map(|warning| ("Warning", warning.clone())));
         let style = |label: &str| if label == "Warning" { Style::new().yellow() } else { Style::new().bold() };
-        notes.iter().flat_map(|(label, text)| self.entry(label, style(label), text, "")).collect()
+        notes(report).iter().flat_map(|(label, text)| self.entry(label, style(label), text, "")).collect()
     }
-}
-
-fn counts(report: &Report) -> Vec<String> {
-    let rows = &report.rows;
-    let mut line = format!("  {} -> {}:  ", grouped(rows.source), counted(rows.target, "row"));
-    line +=
-        &format!("{} changed, {} removed, {} added", grouped(rows.changed), grouped(rows.removed), grouped(rows.added));
-    for (count, word) in
-        [(rows.accepted, "accepted"), (rows.waived, "waived")].into_iter().filter(|(count, _)| *count > 0)
-    {
-        line += &format!(", {} {word}", grouped(count));
-    }
-    let settling = report.settling.map(|keys| {
-        format!(
-            "  Of the keys that differed before:  {} settled, {} still changing, {} persisting",
-            grouped(keys.settled),
-            grouped(keys.changing),
-            grouped(keys.persisting)
-        )
-    });
-    [line].into_iter().chain(settling).collect()
 }
 
 /// Breaks at spaces outside quotes where it can, so that a value's own spaces stay visible.

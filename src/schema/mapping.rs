@@ -26,6 +26,8 @@ pub struct Mapping {
     pub keys: Vec<Both<usize>>,
     pub key_origin: KeyOrigin,
     pub values: Vec<Both<usize>>,
+    /// Every pair, compared or not.
+    pub pairs: Vec<Both<usize>>,
     /// Columns that were not excluded and have no partner.
     pub unpaired: Both<Vec<usize>>,
     /// Pairs that `--columns` does not name. They are not compared, but may still be the key.
@@ -75,7 +77,21 @@ impl Mapping {
             .hint("pair columns with --map SOURCE=TARGET, and check --columns and --exclude"));
         }
         let unnamed = left_out.into_iter().filter(is_usable).collect();
-        Ok(Self { keys, key_origin, values, unpaired, unnamed, excluded, warnings })
+        Ok(Self { keys, key_origin, values, pairs, unpaired, unnamed, excluded, warnings })
+    }
+
+    /// Just these columns.
+    pub fn of(keys: Vec<Both<usize>>, values: Vec<Both<usize>>) -> Self {
+        Self {
+            key_origin: if keys.is_empty() { KeyOrigin::None } else { KeyOrigin::Given },
+            pairs: [&keys[..], &values].concat(),
+            keys,
+            values,
+            unpaired: Both::default(),
+            unnamed: Vec::new(),
+            excluded: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 
     /// Mappings with a key that the columns' names or order suggest. Each must be checked against the data.

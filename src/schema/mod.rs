@@ -6,6 +6,7 @@ mod names;
 pub use mapping::{KeyOrigin, Mapping};
 pub use names::{find_name, matches_pattern};
 
+use crate::sql::Dialect;
 use crate::value::{Family, Spelling, Tally};
 
 #[derive(Clone, Debug, Default)]
@@ -40,6 +41,19 @@ pub struct FileColumn {
     pub is_always_quoted: bool,
     /// The number format in which a workbook displays the column.
     pub display_format: Option<String>,
+}
+
+impl Column {
+    pub fn named(dialect: &Dialect, name: &str, declared: &str, class: &str) -> Self {
+        Self {
+            name: name.to_string(),
+            declared: declared.to_lowercase(),
+            class: class.to_string(),
+            expression: dialect.identifier(name),
+            reference: dialect.readable_identifier(name),
+            ..Self::default()
+        }
+    }
 }
 
 impl FileColumn {

@@ -57,6 +57,17 @@ impl Connection {
         Ok(Self { driver, url: format!("{}://{rest}", scheme.to_ascii_lowercase()) })
     }
 
+    /// The dialect to assume without asking the engine.
+    pub fn dialect(&self) -> &'static str {
+        match self.driver {
+            Driver::Postgres => "postgres",
+            Driver::Mysql if self.url.starts_with("mariadb") => "mariadb",
+            Driver::Mysql => "mysql",
+            Driver::Sqlite => "sqlite",
+            Driver::Duckdb => "duckdb",
+        }
+    }
+
     /// The URL with its password, for a driver alone.
     pub fn secret_url(&self) -> &str {
         &self.url

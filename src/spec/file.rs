@@ -16,8 +16,10 @@ use crate::phrase::suggestion;
 pub const DEFAULT_PATH: &str = "whydiff.toml";
 const VERSION: u32 = 1;
 
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\$\{|\$\{(\w+)\}").expect("valid pattern"));
+
 /// A whydiff spec file.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SpecFile {
     /// The version of this format: 1.
@@ -95,6 +97,20 @@ impl SpecFile {
         resolve().map_err(|error: Error| error.within(format!("connection `{name_or_url}`")))
     }
 
+    /// The same file with each variable in a URL standing for its own name, for work that connects to nothing.
+    pub fn offline(&self) -> Self {
+        let mut file = self.clone();
+        for settings in file.connections.values_mut() {
+            settings.url = VARIABLE.replace_all(&settings.url, "$1").into_owned();
+        }
+        file
+    }
+
+    pub fn unfiltered(mut self) -> Self {
+        self.connections.values_mut().for_each(|settings| settings.filter = None);
+        self
+    }
+
     pub fn defaults(&self) -> Result<Settings> {
         self.resolve(&self.defaults)
     }
@@ -125,12 +141,7 @@ impl SpecFile {
                 side.query = Some(format!("@{}", self.anchor(path)));
             }
         }
-        for path in [&mut settings.rows, &mut settings.recheck, &mut settings.accept, &mut settings.save_rules]
-            .into_iter()
-            .flatten()
-        {
-            *path = self.folder.join(&path);
-        }
+        settings.anchor(&self.folder);
         Ok(settings)
     }
 
@@ -156,7 +167,6 @@ fn expand_tree(tree: &mut serde_json::Value) -> Result<()> {
 
 /// Replaces `${VAR}`; `$${` is a literal `${`. A variable among a URL's credentials is percent-encoded.
 fn expand(text: &str) -> Result<String> {
-    static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\$\{|\$\{(\w+)\}").expect("valid pattern"));
     let (mut expanded, mut done) = (String::new(), 0);
     for found in VARIABLE.captures_iter(text) {
         let whole = found.get_match();

@@ -19,6 +19,7 @@ pub use connection::{Connection, Driver, without_secrets};
 pub use file::{DEFAULT_PATH, SpecFile};
 pub use settings::{FileFormat, FileOptions, Scalar, Settings, SideSettings, Tolerances};
 pub use units::Threshold;
+pub use validate::MIN_MEMORY_BYTES;
 
 use crate::side::Both;
 use crate::value::Tolerance;
@@ -39,6 +40,8 @@ pub struct Spec {
     pub settle: Option<Duration>,
     pub recheck: Option<PathBuf>,
     pub rows: Option<PathBuf>,
+    pub window: Option<Window>,
+    pub materialize: Option<Materialize>,
     pub accepted: Vec<Accepted>,
     pub save_rules: Option<PathBuf>,
     pub no_values: bool,
@@ -56,12 +59,39 @@ pub struct SideSpec {
     pub expressions: Vec<(String, String)>,
     /// Columns that this side's connection leaves out of every table.
     pub exclude: Vec<String>,
+    /// Names and types, if the spec declares them.
+    pub columns: Option<Vec<(String, String)>>,
+    /// The most statements that its connection allows at once.
+    pub threads: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Origin {
-    File { path: String, options: FileOptions },
-    Database { connection: Connection, relation: Relation },
+    File {
+        path: String,
+        options: FileOptions,
+    },
+    Database {
+        connection: Connection,
+        relation: Relation,
+    },
+    /// A relation that can only be compiled for.
+    Unconnected {
+        relation: Relation,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Window {
+    pub column: String,
+    /// Back from now. Without one, the window starts at the target's earliest value.
+    pub length: Option<jiff::Span>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Materialize {
+    pub table: String,
+    pub is_history: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -73,19 +103,23 @@ pub enum Relation {
 impl Origin {
     /// The file's or table's name, for messages.
     pub fn name(&self) -> &str {
+        match (self, self.relation()) {
+            (Origin::File { path, .. }, _) if path == "-" => "stdin",
+            (Origin::File { path, .. }, _) => path,
+            (_, Some(Relation::Table(name))) => name,
+            _ => "query",
+        }
+    }
+
+    pub fn relation(&self) -> Option<&Relation> {
         match self {
-            Origin::File { path, .. } if path == "-" => "stdin",
-            Origin::File { path, .. } => path,
-            Origin::Database { relation: Relation::Table(name), .. } => name,
-            Origin::Database { relation: Relation::Query(_), .. } => "query",
+            Origin::File { .. } => None,
+            Origin::Database { relation, .. } | Origin::Unconnected { relation } => Some(relation),
         }
     }
 
     pub fn connection(&self) -> Option<&Connection> {
-        match self {
-            Origin::File { .. } => None,
-            Origin::Database { connection, .. } => Some(connection),
-        }
+        if let Origin::Database { connection, .. } = self { Some(connection) } else { None }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -49,6 +49,8 @@ layered! {
         /// A SQL filter for both sides.
         #[serde(rename = "where")]
         pub filter: Option<String>,
+        /// Compare only recent rows: `COL:DURATION`, or `COL` to start at the target's earliest value.
+        pub window: Option<String>,
         pub source_where: Option<String>,
         pub target_where: Option<String>,
         /// SQL to compare in place of each named column of the source.
@@ -74,6 +76,10 @@ layered! {
         pub recheck: Option<PathBuf>,
         /// Write every differing row to this `.jsonl`, `.csv` or `.parquet` file.
         pub rows: Option<PathBuf>,
+        /// Write the differing rows to this table, in the target's database.
+        pub materialize: Option<String>,
+        /// Add to the materialized tables instead of replacing them.
+        pub append: Option<bool>,
         /// A file of rules for differences that are expected.
         pub accept: Option<PathBuf>,
         /// Write the rules of the causes that are found to this file.
@@ -120,6 +126,9 @@ pub struct SideSettings {
     pub query: Option<String>,
     /// A path or a glob.
     pub file: Option<String>,
+    /// Each column's type. With these on both sides, `compile` connects to nothing.
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
+    pub columns: Option<serde_json::Map<String, serde_json::Value>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -172,7 +181,36 @@ fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<
     }))
 }
 
+impl SideSettings {
+    pub fn file(path: &str) -> Self {
+        Self { file: Some(path.to_string()), ..Self::default() }
+    }
+
+    pub fn table(connection: &str, table: &str) -> Self {
+        Self { connection: Some(connection.to_string()), table: Some(table.to_string()), ..Self::default() }
+    }
+}
+
 impl Settings {
+    /// In a run of many comparisons, `{name}` gives each its own outputs.
+    pub fn named(mut self, name: &str) -> Self {
+        self.materialize = self.materialize.map(|table| table.replace("{name}", &name.replace(['"', '`', '.'], "_")));
+        let stem = name.replace(|c: char| std::path::is_separator(c) || c.is_control(), "_");
+        for path in self.paths().into_iter().flatten() {
+            *path = path.to_str().map_or(path.clone(), |text| text.replace("{name}", &stem).into());
+        }
+        self
+    }
+
+    /// Makes the relative paths of whydiff's own files start from `folder`.
+    pub fn anchor(&mut self, folder: &Path) {
+        self.paths().into_iter().flatten().for_each(|path| *path = folder.join(&path));
+    }
+
+    fn paths(&mut self) -> [&mut Option<PathBuf>; 4] {
+        [&mut self.rows, &mut self.recheck, &mut self.accept, &mut self.save_rules]
+    }
+
     /// Like `over`, but settings that belong together move together, and file options merge one by one.
     pub fn overriding(mut self, mut lower: Self) -> Self {
         if self.key.is_some() || self.no_key == Some(true) {

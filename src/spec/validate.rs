@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Algorithm, FailOn, FileOptions, KeyChoice, Origin, Relation, Resources, Scalar, Settings, SideSettings, SideSpec,
-    Spec, SpecFile, Threshold, ToleranceSpec, Tolerances, units,
+    Algorithm, FailOn, FileOptions, KeyChoice, Materialize, Origin, Relation, Resources, Scalar, Settings,
+    SideSettings, SideSpec, Spec, SpecFile, Threshold, ToleranceSpec, Tolerances, Window, units,
 };
 use crate::error::{Context, Error, Result};
 use crate::side::{Both, Side};
 
-const MIN_MEMORY_BYTES: u64 = 64_000_000;
+pub const MIN_MEMORY_BYTES: u64 = 64_000_000;
 
 impl Settings {
     pub fn into_spec(self, file: &SpecFile) -> Result<Spec> {
@@ -20,6 +20,8 @@ impl Settings {
             resources: self.resources()?,
             settle: parsed("--settle", &self.settle, units::duration)?,
             fail_above: parsed("--fail-above", &self.fail_above, Threshold::parse)?,
+            window: self.window.as_deref().map(window).transpose()?,
+            materialize: self.materialize()?,
             columns: self.columns.unwrap_or_default(),
             exclude: self.exclude.unwrap_or_default(),
             map: self.map.into_iter().flatten().map(|(source, target)| Both::new(source, target)).collect(),
@@ -50,20 +52,27 @@ impl Settings {
             }
         };
         let mut filters: Vec<String> = self.filter.iter().chain(own_filter).cloned().collect();
-        let mut exclude = Vec::new();
+        let (mut exclude, mut threads) = (Vec::new(), None);
+        let columns = settings.as_ref().and_then(|side| side.columns.as_ref()).map(declared_columns).transpose()?;
         let origin = match settings.clone().unwrap_or_default() {
-            SideSettings { file: Some(path), connection: None, table: None, query: None } => {
+            SideSettings { file: Some(path), connection: None, table: None, query: None, .. } => {
                 let options = FileOptions { sheet: sheet.clone(), ..FileOptions::default() }
                     .over(options.clone().unwrap_or_default());
                 Origin::File { path, options }
             }
-            SideSettings { file: None, connection: Some(name), table, query } if table.is_some() != query.is_some() => {
-                let (connection, own) = file.connection(&name)?;
-                filters.extend(own.filter);
-                exclude = own.exclude;
+            SideSettings { file: None, connection, table, query, .. }
+                if table.is_some() != query.is_some() && (connection.is_some() || columns.is_some()) =>
+            {
                 let relation =
                     table.map_or_else(|| read_query(query.unwrap_or_default()), |table| Ok(Relation::Table(table)))?;
-                Origin::Database { connection, relation }
+                match connection.map(|name| file.connection(&name)).transpose()? {
+                    Some((connection, own)) => {
+                        filters.extend(own.filter);
+                        (exclude, threads) = (own.exclude, own.threads);
+                        Origin::Database { connection, relation }
+                    }
+                    None => Origin::Unconnected { relation },
+                }
             }
             _ => {
                 return Err(Error::new("it must be a file, or a connection with either a table or a query").hint(
@@ -71,7 +80,16 @@ impl Settings {
                 ));
             }
         };
-        Ok(SideSpec { origin, filters, expressions: expressions.clone().into_iter().flatten().collect(), exclude })
+        let expressions = expressions.clone().into_iter().flatten().collect();
+        Ok(SideSpec { origin, filters, expressions, exclude, columns, threads })
+    }
+
+    fn materialize(&self) -> Result<Option<Materialize>> {
+        let is_history = self.append.unwrap_or(false);
+        if is_history && self.materialize.is_none() {
+            return Err(Error::new("--append needs --materialize, to name the table"));
+        }
+        Ok(self.materialize.clone().map(|table| Materialize { table, is_history }))
     }
 
     fn key_choice(&self) -> Result<KeyChoice> {
@@ -119,6 +137,12 @@ impl Spec {
             () if self.no_values && self.save_rules.is_some() => {
                 "--save-rules writes values, which --no-values forbids"
             }
+            () if self.no_values && self.materialize.is_some() => {
+                "--materialize writes keys and values, which --no-values forbids"
+            }
+            () if self.materialize.is_some() && matches!(self.sides.target.origin, Origin::File { .. }) => {
+                "--materialize writes to the target's database, and the target is a file; --rows writes a file"
+            }
             () => "",
         };
         if !problem.is_empty() {
@@ -141,6 +165,22 @@ impl Spec {
 
 fn parsed<T>(option: &str, amount: &Option<Scalar>, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {
     amount.as_ref().map(|amount| parse(&amount.to_string()).map_err(|error| error.within(option))).transpose()
+}
+
+fn window(text: &str) -> Result<Window> {
+    let Some((column, length)) = text.rsplit_once(':') else { return Ok(Window { column: text.into(), length: None }) };
+    match length.trim().parse::<jiff::Span>() {
+        Ok(length) if length.is_positive() => Ok(Window { column: column.trim().into(), length: Some(length) }),
+        _ => Err(Error::new(format!("--window: `{length}` is not a length of time")).hint("write it like placed:3d")),
+    }
+}
+
+fn declared_columns(columns: &serde_json::Map<String, serde_json::Value>) -> Result<Vec<(String, String)>> {
+    let declared = |(name, type_name): (&String, &serde_json::Value)| match type_name.as_str() {
+        Some(type_name) => Ok((name.clone(), type_name.to_string())),
+        None => Err(Error::new(format!("the type of `{name}` must be a string, such as \"bigint\""))),
+    };
+    columns.iter().map(declared).collect()
 }
 
 fn read_query(query: String) -> Result<Relation> {

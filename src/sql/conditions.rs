@@ -9,7 +9,24 @@ use crate::error::Result;
 use crate::explain::{Bound, Condition, Question, Step, Term};
 use crate::value::Domain;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extreme {
+    Least,
+    Greatest,
+}
+
 impl RuleWriter<'_> {
+    /// Returns one end of a column's values, as text.
+    pub fn extreme(&self, column: usize, extreme: Extreme) -> Option<Result<String>> {
+        let (own, input) = (&self.plan.columns[column].sides[self.side], &self.plan.inputs[self.side]);
+        let function = if extreme == Extreme::Least { "min" } else { "max" };
+        let columns = [apply(&own.rule.read, &format!("{function}({})", own.reference.as_ref()?.sql))];
+        Some(render(
+            "direct",
+            context! { columns, relation => input.relation.clone(), filters => input.filters.clone() },
+        ))
+    }
+
     /// `None` for the condition that is always true.
     pub fn condition(&self, condition: &Condition) -> Option<String> {
         let terms: Vec<String> = condition.0.iter().filter_map(|(column, term)| self.term(*column, term)).collect();
@@ -86,10 +103,8 @@ impl RuleWriter<'_> {
     /// Returns the number of rows that each question selects.
     pub fn count(&self, questions: &[Question]) -> Result<String> {
         let input = &self.plan.inputs[self.side];
-        let filters: Vec<String> = questions.iter().map(|question| self.question(question)).collect();
-        render(
-            "tally",
-            context! { questions => filters, relation => input.relation.clone(), filters => input.filters.clone() },
-        )
+        let count = |question| format!("count(case when {} then 1 end)", self.question(question));
+        let columns: Vec<String> = questions.iter().map(count).collect();
+        render("direct", context! { columns, relation => input.relation.clone(), filters => input.filters.clone() })
     }
 }

@@ -4,20 +4,32 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use regex::Regex;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Hash;
+use super::sections::{
+    Capabilities, Catalog, Declared, Expressions, FamilyType, FileSnippets, Quoting, Session, ToleranceSnippets,
+    Writing,
+};
 use crate::error::{Context, Error, Result};
+use crate::phrase::suggestion;
 use crate::value::{Domain, Family};
 
-const FILES: [(&str, &str); 7] = [
-    ("base", include_str!("../../dialects/base.toml")),
-    ("duckdb", include_str!("../../dialects/duckdb.toml")),
-    ("mariadb", include_str!("../../dialects/mariadb.toml")),
-    ("mysql", include_str!("../../dialects/mysql.toml")),
-    ("postgres", include_str!("../../dialects/postgres.toml")),
-    ("postgres-legacy-encoding", include_str!("../../dialects/postgres-legacy-encoding.toml")),
-    ("sqlite", include_str!("../../dialects/sqlite.toml")),
+macro_rules! files {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../dialects/", $name, ".toml")))),*] };
+}
+
+const FILES: &[(&str, &str)] = files![
+    "base",
+    "duckdb",
+    "duckdb-portable",
+    "mariadb",
+    "mysql",
+    "postgres",
+    "postgres-legacy-encoding",
+    "postgres-portable",
+    "sqlite",
+    "sqlite-portable"
 ];
 
 #[derive(Debug, Deserialize)]
@@ -27,6 +39,8 @@ pub struct Dialect {
     pub name: &'static str,
     /// The `sqlparser` dialect that checks users' SQL.
     pub parser: String,
+    /// The dialect for SQL that runs outside whydiff, if this one needs whydiff's functions or settings.
+    portable: Option<String>,
     pub quoting: Quoting,
     pub capabilities: Capabilities,
     pub session: Session,
@@ -36,119 +50,16 @@ pub struct Dialect {
     pub hashes: BTreeMap<Hash, String>,
     /// The pieces of explanations' rules. A rule that needs a missing one is given in words alone.
     pub rules: BTreeMap<String, String>,
+    pub tolerance: ToleranceSnippets,
+    pub writing: Writing,
+    families: BTreeMap<Family, FamilyType>,
+    declared: Declared,
     pub files: Option<FileSnippets>,
     /// The first rule that matches a type applies.
-    types: Vec<TypeRule>,
+    pub(super) types: Vec<TypeRule>,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Quoting {
-    pub identifier: char,
-    pub backslash_escapes: bool,
-    /// Words that are never left unquoted, separated by white space.
-    pub reserved: String,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Capabilities {
-    pub hash_join: bool,
-    pub full_join: bool,
-    pub strict_types: bool,
-    pub in_process: bool,
-    pub max_select_columns: usize,
-    pub max_list_items: usize,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Session {
-    /// Returns the name of a dialect that suits this server better, or no row.
-    pub variant: Option<String>,
-    /// Settings that some builds lack.
-    #[serde(default)]
-    pub optional: Vec<String>,
-    /// Opens a read-only snapshot.
-    pub begin: Vec<String>,
-    pub end: String,
-    /// Returns the `{id}` that `cancel` needs.
-    pub id: Option<String>,
-    pub cancel: Option<String>,
-    pub version: String,
-    /// What the report says of the snapshot.
-    pub consistency: String,
-    /// Text whose digest is checked on connecting.
-    pub known_text: String,
-}
-
-/// Queries in which `{schema}` and `{table}` are literals, or NULL where any will do.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Catalog {
-    /// Schema and name.
-    pub tables: String,
-    /// Name, declared type, the type to match rules against, and 1 if it is NOT NULL.
-    pub columns: String,
-    /// A unique key's id, 1 if it is primary, and a column, in order. The column of an expression is NULL.
-    pub keys: String,
-    /// What the driver is asked to describe.
-    pub describe: String,
-    /// The type of a described column, where the `{reported}` one is not enough.
-    pub type_of: Option<String>,
-    pub definition: Option<Definition>,
-}
-
-/// Types that only a table's definition gives away.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Definition {
-    pub statement: String,
-    /// For each type, the text by which the definition marks a quoted `{column}` as having it.
-    pub types: BTreeMap<String, String>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Expressions {
-    pub join_fields: Joiner,
-    /// Text behind its length in UTF-8 bytes and a colon.
-    pub with_length: String,
-    /// Text in a form that compares byte by byte.
-    pub as_bytes: String,
-    /// The first 60 bits of hex, as an integer.
-    pub bits60: String,
-    pub sum_digests: String,
-    pub to_float: Option<String>,
-    /// A cheap hash of any values, for samples that need not match the other side.
-    pub quick_hash: Option<String>,
-    /// Calls `Reading::canonical`, in engines that run in this process.
-    pub canonical: Option<String>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Joiner {
-    pub open: String,
-    pub separator: String,
-    pub close: String,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct FileSnippets {
-    pub create: String,
-    pub add_column: String,
-    pub parquet: String,
-    pub typed: String,
-    /// The `{type}` for each family. A decimal's has `{digits}` and `{scale}`.
-    pub types: BTreeMap<Family, String>,
-    /// Fails with `{message}` if the column is used.
-    pub refuse: String,
-    pub to_parquet: String,
-}
-
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct TypeRule {
     /// A regular expression over the type's name in lower case.
@@ -178,7 +89,7 @@ pub struct TypeRule {
 }
 
 /// When the engine's own `=` is whydiff's equality.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Native {
     /// Between columns of the same declared type.
@@ -196,6 +107,45 @@ impl Dialect {
             Ok(Dialect { name: FILES[index].0, ..dialect })
         };
         LOADED[index].get_or_init(load).as_ref().map_err(Error::clone)
+    }
+
+    /// A dialect that a user names. Those with a hyphen are variants, which whydiff picks by itself.
+    pub fn chosen(name: &str) -> Result<&'static Dialect> {
+        let names: Vec<&str> = FILES[1..].iter().map(|(name, _)| *name).filter(|name| !name.contains('-')).collect();
+        match names.iter().find(|known| known.eq_ignore_ascii_case(name)) {
+            Some(known) => Self::named(known),
+            None => {
+                Err(Error::new(format!("there is no dialect named `{name}`"))
+                    .hint(suggestion(name, &names, "dialects")))
+            }
+        }
+    }
+
+    /// The engine's name, whichever variant of its dialect this is.
+    pub fn engine(&self) -> &'static str {
+        self.name.split('-').next().unwrap_or(self.name)
+    }
+
+    pub fn portable(&'static self) -> Result<&'static Dialect> {
+        self.portable.as_deref().map_or(Ok(self), Self::named)
+    }
+
+    /// The type for a new column of this family, if the engine has one.
+    pub fn type_to_create(&self, family: Family) -> Option<&str> {
+        self.families.get(&family)?.create.as_deref()
+    }
+
+    /// The type to assume for a column of which only the family is known.
+    pub fn class_for(&self, family: Family) -> &str {
+        let own = self.families.get(&family).or(self.families.get(&Family::Text));
+        own.and_then(|own| own.class.as_deref().or(own.create.as_deref())).unwrap_or_default()
+    }
+
+    /// The family of a type's name as people write it.
+    pub fn family_named(&self, written: &str) -> Option<Family> {
+        let name = written.trim().to_lowercase();
+        let matches = |pattern: &str| Regex::new(pattern).is_ok_and(|regex| regex.is_match(&name));
+        self.declared.families.iter().find(|(pattern, _)| matches(pattern)).map(|(_, family)| *family)
     }
 
     pub fn rule_for(&self, type_name: &str) -> Result<&TypeRule> {

@@ -5,7 +5,9 @@ use std::ops::Range;
 use super::quote::apply;
 use super::{Dialect, Statements};
 use crate::plan::{ColumnPlan, Expectation};
+use crate::schema::FileColumn;
 use crate::side::Side;
+use crate::value::{DateOrder, DecimalMark, Domain, Spelling};
 
 /// Keeps calls within every engine's limit on arguments, and conditions within its limit on depth.
 const GROUP_SIZE: usize = 48;
@@ -72,11 +74,24 @@ impl Statements<'_> {
 
 /// Text that is the same on both sides only if the values are equal. Where the engine has no such form,
 /// it is never the same, which over-reports.
-fn canonical(column: &ColumnPlan, side: Side, cell: &str) -> String {
+pub(super) fn canonical(column: &ColumnPlan, side: Side, cell: &str) -> String {
     column.sides[side].form.as_ref().map_or_else(|| format!("'{side}'"), |form| apply(&form.sql, cell))
 }
 
 impl Dialect {
+    /// A file's cell with its number or date rewritten as engines do, in pure SQL.
+    pub fn respelled(&self, cell: &str, file: &FileColumn, spelling: Spelling, domain: Domain) -> String {
+        let has_ordered_dates = !file.tally.orders.is_empty() || file.tally.orders.either > 0;
+        let name = match (domain, spelling.decimal_mark, spelling.date_order) {
+            (Domain::Number, Some(DecimalMark::Comma), _) => "comma",
+            (Domain::Number, Some(DecimalMark::Point), _) if file.tally.with_comma > 0 => "point",
+            (_, _, Some(DateOrder::Dmy)) if domain.is_calendar() && has_ordered_dates => "dmy",
+            (_, _, Some(DateOrder::Mdy)) if domain.is_calendar() && has_ordered_dates => "mdy",
+            _ => return cell.to_string(),
+        };
+        apply(self.files.as_ref().and_then(|files| files.respell.get(name)).map_or("{v}", String::as_str), cell)
+    }
+
     pub(super) fn joined(&self, fields: &[String]) -> String {
         let joiner = &self.expressions.join_fields;
         format!("{}{}{}", joiner.open, fields.join(&joiner.separator), joiner.close)

@@ -2,19 +2,30 @@
 
 mod check;
 mod conditions;
+#[cfg(test)]
+mod dbt_package;
 mod dialect;
 mod expressions;
 mod hashing;
 mod join;
 mod quote;
 mod rules;
+mod script;
+mod sections;
 mod statements;
+mod storage;
+mod table;
 #[cfg(test)]
 mod tests;
+mod writing;
 
-pub use dialect::{Dialect, FileSnippets, Native, TypeRule};
+pub use conditions::Extreme;
+pub use dialect::{Dialect, Native, TypeRule};
 pub use hashing::{Buckets, Hash, Listing, Locator};
 pub use join::SampleRates;
-pub use quote::{fill, split_name};
+pub use quote::{apply, fill, split_name};
 pub use rules::{Literals, RuleWriter};
+pub use sections::FileSnippets;
 pub use statements::Statements;
+pub use storage::{Storage, Survey};
+pub use writing::{MARK, MARK_PREFIX, TableName};

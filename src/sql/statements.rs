@@ -7,18 +7,23 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
 
 use super::Hash;
 use super::expressions::cell;
+use super::quote::apply;
 use crate::error::{Context, Error, Result};
 use crate::plan::Plan;
 use crate::side::Side;
 
-const TEMPLATES: [(&str, &str); 7] = [
+pub(super) const DIFF_MACROS: &str = include_str!("../../templates/diff.sql");
+
+const TEMPLATES: &[(&str, &str)] = &[
+    ("diff_macros", DIFF_MACROS),
+    ("diff", r#"{% from "diff_macros" import sql_diff %}{{ sql_diff(plan) }}"#),
     ("census", include_str!("../../templates/census.sql")),
     ("join", include_str!("../../templates/join.sql")),
     ("rows", include_str!("../../templates/rows.sql")),
     ("select", include_str!("../../templates/select.sql")),
     ("sums", include_str!("../../templates/sums.sql")),
     ("surplus", include_str!("../../templates/surplus.sql")),
-    ("tally", include_str!("../../templates/tally.sql")),
+    ("direct", include_str!("../../templates/direct.sql")),
 ];
 
 fn environment() -> Result<Environment<'static>, minijinja::Error> {
@@ -26,6 +31,10 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     environment.set_auto_escape_callback(|_| AutoEscape::None);
+    // Jinja2 has splitting only as a method, and minijinja only as a filter.
+    environment.set_unknown_method_callback(|state, value, method, arguments| {
+        state.apply_filter(method, &[std::slice::from_ref(value), arguments].concat())
+    });
     TEMPLATES.iter().try_for_each(|(name, source)| environment.add_template(name, source))?;
     Ok(environment)
 }
@@ -75,6 +84,16 @@ impl Statements<'_> {
             .collect();
         let nulls: Vec<String> = self.plan.key_indexes().map(|index| format!("r.c{index} is null")).collect();
         render("census", context! { rows => self.rows(side)?, keys, has_null => nulls.join(" or ") })
+    }
+
+    /// For a plan whose sides are columns of one table: returns the source's cells, the target's, and then `marks`.
+    pub fn read_diff_table(&self, marks: &[String]) -> Result<String> {
+        let cells = Side::BOTH
+            .into_iter()
+            .flat_map(|side| self.plan.fetched(side))
+            .map(|column| apply(column.read, column.expression));
+        let (columns, input) = (cells.chain(marks.iter().cloned()).collect::<Vec<_>>(), &self.plan.inputs.source);
+        render("direct", context! { columns, relation => input.relation.clone(), filters => input.filters.clone() })
     }
 
     /// Returns every row's cells.

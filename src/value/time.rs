@@ -148,6 +148,11 @@ pub fn civil_from_nanos(nanos: i128) -> Option<DateTime> {
     EPOCH.checked_add(jiff::SignedDuration::try_from_nanos_i128(nanos)?).ok()
 }
 
+/// In UTC.
+pub fn now() -> DateTime {
+    TimeZone::UTC.to_datetime(jiff::Timestamp::now())
+}
+
 pub fn print_timestamp(moment: DateTime) -> String {
     moment.strftime("%Y-%m-%d %H:%M:%S%.f").to_string()
 }

@@ -45,6 +45,71 @@ impl Database {
         self.try_sql(sql, true).unwrap_or_else(|error| panic!("{:?} refused: {error}\n{sql:.2000}", self.engine))
     }
 
+    /// A query's rows as text, sorted. The session is a plain client's, with none of whydiff's functions or settings.
+    pub fn rows(&self, sql: &str) -> Vec<Vec<Option<String>>> {
+        let mut rows =
+            self.try_rows(sql).unwrap_or_else(|error| panic!("{:?} refused: {error}\n{sql:.9000}", self.engine));
+        rows.sort();
+        rows
+    }
+
+    /// The same, each as one line.
+    pub fn lines(&self, sql: &str) -> Vec<String> {
+        let line = |row: Vec<Option<String>>| {
+            row.into_iter().map(|cell| cell.unwrap_or("NULL".into())).collect::<Vec<_>>().join(" ")
+        };
+        self.rows(sql).into_iter().map(line).collect()
+    }
+
+    fn try_rows(&self, sql: &str) -> Result<Vec<Vec<Option<String>>>, Box<dyn std::error::Error>> {
+        let path = self.url.split_once("://").unwrap().1;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let text = |bytes: Option<&[u8]>| bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        let statement = sqlx::raw_sql(AssertSqlSafe(sql));
+        Ok(match self.engine {
+            Engine::Duckdb => {
+                let connection = duckdb::Connection::open(path)?;
+                let mut statement = connection.prepare(&format!(
+                    "select columns(*)::varchar from ({}\n)",
+                    sql.trim_end().trim_end_matches(';')
+                ))?;
+                let rows = statement
+                    .query_map([], |row| (0..row.as_ref().column_count()).map(|index| row.get(index)).collect())?;
+                rows.collect::<Result<_, _>>()?
+            }
+            Engine::Sqlite => {
+                use rusqlite::types::ValueRef;
+                let connection = rusqlite::Connection::open(path)?;
+                let mut statement = connection.prepare(sql)?;
+                let width = statement.column_count();
+                let cell = |value: ValueRef| match value {
+                    ValueRef::Integer(integer) => Some(integer.to_string()),
+                    ValueRef::Real(float) => Some(float.to_string()),
+                    other => text(other.as_bytes().ok()),
+                };
+                let rows =
+                    statement.query_map([], |row| (0..width).map(|index| row.get_ref(index).map(cell)).collect())?;
+                rows.collect::<Result<_, _>>()?
+            }
+            Engine::Postgres => {
+                let rows = runtime
+                    .block_on(async { sqlx::PgConnection::connect(&self.url).await?.fetch_all(statement).await })?;
+                let cells = |row: &sqlx::postgres::PgRow| {
+                    (0..row.len()).map(|index| text(row.try_get_raw(index).unwrap().as_bytes().ok())).collect()
+                };
+                rows.iter().map(cells).collect()
+            }
+            Engine::Mysql => {
+                let rows = runtime
+                    .block_on(async { sqlx::MySqlConnection::connect(&self.url).await?.fetch_all(statement).await })?;
+                let cells = |row: &sqlx::mysql::MySqlRow| {
+                    (0..row.len()).map(|index| text(row.try_get_unchecked(index).unwrap())).collect()
+                };
+                rows.iter().map(cells).collect()
+            }
+        })
+    }
+
     fn try_sql(&self, sql: &str, is_query: bool) -> Result<String, Box<dyn std::error::Error>> {
         let path = self.url.split_once("://").unwrap().1;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -109,5 +174,7 @@ pub fn variable(name: &str) -> String {
 pub fn pairs(engines: &[Engine]) -> Vec<(Engine, Engine)> {
     let has_servers = engines.contains(&Engine::Postgres);
     let all = engines.iter().flat_map(|source| engines.iter().map(move |target| (*source, *target)));
-    all.filter(|(source, target)| !has_servers || *source.max(target) >= Engine::Postgres).collect()
+    // With another MySQL in MariaDB's place, the pairs without it would only be run again.
+    let least = if std::env::var_os("WHYDIFF_TEST_MYSQL_VERSION").is_some() { Engine::Mysql } else { Engine::Postgres };
+    all.filter(|(source, target)| !has_servers || *source.max(target) >= least).collect()
 }

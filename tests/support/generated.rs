@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use super::database::pairs;
-use super::{Database, Engine, Folder, algorithms, check_all};
+use super::{Database, Engine, Folder, algorithms, check_all, tables};
 
 /// Each value of a kind has one spelling, so that the model can compare values as strings.
 #[derive(Clone, Copy, Debug)]
@@ -258,5 +258,10 @@ fn faults(seed: u64, (left, right): (Engine, Engine)) -> Vec<String> {
             .try_counts();
         (got != Ok(case.truth())).then(|| format!("WHYDIFF_SEED={seed} [{left:?} to {right:?}, {options:?}, {key}]: wanted {:?}, got {got:?}\n{:.600}\n{:.600}", case.truth(), setup[0], setup[1]))
     };
-    algorithms(left == right).into_iter().filter_map(fault).collect()
+    let by_hand = (left == right)
+        .then(|| tables::by_hand(&folder, &source, &[&source.url, &names[0], &names[1], &key], case.truth()));
+    let by_hand = by_hand
+        .and_then(Result::err)
+        .map(|fault| format!("WHYDIFF_SEED={seed} [{left:?}, {key}]: {fault}\n{:.600}\n{:.600}", setup[0], setup[1]));
+    algorithms(left == right).into_iter().filter_map(fault).chain(by_hand).collect()
 }

@@ -6,6 +6,7 @@ pub mod generated;
 pub mod program;
 pub mod scenarios;
 pub mod spellings;
+pub mod tables;
 
 use std::sync::Mutex;
 

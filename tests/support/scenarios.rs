@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::database::pairs;
-use super::{Engine, Folder, Run, algorithms, check_all};
+use super::{Engine, Folder, Run, algorithms, check_all, tables};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -62,10 +62,26 @@ impl Scenario {
         for (left, right) in pairs(engines) {
             let sides = [&folder.database(left).url, source.as_str(), &folder.database(right).url, target.as_str()]
                 .map(str::to_string);
-            for algorithm in algorithms(left == right) {
+            let (table, algorithms) = (format!("{target:.50}_diff"), algorithms(left == right));
+            for algorithm in &algorithms {
                 let arguments: Vec<&str> =
                     sides.iter().chain(&self.args).map(String::as_str).chain(algorithm.iter().copied()).collect();
-                let fault = self.judge(&folder.diff(&arguments), algorithm[1]).err();
+                // The last algorithm also writes its table, and in one database its SQL is run by hand.
+                let is_written =
+                    algorithms.last() == Some(algorithm) && self.error.is_none() && !arguments.contains(&"--no-values");
+                let written = ["-m", table.as_str()].into_iter().filter(|_| is_written);
+                let run = folder.diff(&arguments.iter().copied().chain(written).collect::<Vec<_>>());
+                let fault = self.judge(&run, algorithm[1]).and_then(|()| match is_written {
+                    true => tables::agree(
+                        &folder,
+                        &folder.database(right),
+                        &table,
+                        &run,
+                        (left == right).then_some(&arguments),
+                    ),
+                    false => Ok(()),
+                });
+                let fault = fault.err();
                 faults.extend(
                     fault.map(|fault| format!("{} [{left:?} to {right:?}, {}]: {fault}", self.name, algorithm[1])),
                 );

@@ -40,6 +40,10 @@ impl<'a> Text<'a> {
         Ok(Self { source, encoding, is_guessed: evident.is_none() && encoding != UTF_8 })
     }
 
+    pub fn is_utf8(&self) -> bool {
+        self.encoding == UTF_8
+    }
+
     /// The text, without a byte-order mark. Bytes that the encoding does not allow are a read error.
     pub fn open(&self) -> Result<impl BufRead + use<>> {
         let input = BufReader::with_capacity(BUFFER_BYTES, self.source.open()?);

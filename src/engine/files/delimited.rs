@@ -5,6 +5,7 @@ use std::io::Read;
 use super::decode::Text;
 use super::header::{self, SAMPLE_ROWS};
 use super::loader::{Cell, Loader};
+use super::portable::Reader;
 use super::records::{Fault, MAX_RECORD_BYTES, Record, Records, Syntax};
 use super::source::Source;
 use crate::error::{Error, Result};
@@ -203,6 +204,9 @@ fn read_rows(text: &Text, layout: &Layout, options: &FileOptions, loader: &mut L
         };
         push_row(&record, columns, required, options, loader)?;
     }
+    let reader =
+        columns.map(|columns| Reader::Delimited { syntax: layout.syntax, first_line: layout.first_line, columns });
+    loader.add_reader(reader.filter(|_| text.is_utf8() && !layout.syntax.is_spaced));
     Ok(())
 }
 

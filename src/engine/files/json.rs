@@ -8,12 +8,15 @@ use serde_json::value::RawValue;
 
 use super::decode::Text;
 use super::loader::{Cell, Loader};
+use super::portable::Reader;
 use super::source::Source;
 use crate::error::{Context, Error, Result};
 use crate::spec::FileOptions;
 
 pub fn load(source: &Source, options: &FileOptions, loader: &mut Loader) -> Result<()> {
-    let mut input = Text::new(source, options.encoding.as_deref(), loader.stop())?.open()?;
+    let text = Text::new(source, options.encoding.as_deref(), loader.stop())?;
+    loader.add_reader(text.is_utf8().then_some(Reader::Json));
+    let mut input = text.open()?;
     let first = input.fill_buf().context("cannot read it")?.trim_ascii_start().first().copied();
     let mut parser = serde_json::Deserializer::from_reader(input);
     let mut rows = Rows { loader, failure: None };

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use duckdb::arrow::array::{ArrayBuilder, ArrayRef, BooleanArray, RecordBatch, StringBuilder};
 
+use super::portable::Reader;
 use super::{Request, Store, header};
 use crate::error::{Context, Error, Result};
 use crate::sql::fill;
@@ -38,6 +39,8 @@ pub struct Table {
     pub delimiter: Option<u8>,
     pub has_unquoted_cell: bool,
     pub notes: Vec<String>,
+    /// How the engine itself could read each file, where it could.
+    pub readers: Vec<Option<Reader>>,
 }
 
 pub struct Loader<'a> {
@@ -75,6 +78,10 @@ impl<'a> Loader<'a> {
 
     pub fn note(&mut self, note: String) {
         self.table.notes.push(note);
+    }
+
+    pub fn add_reader(&mut self, reader: Option<Reader>) {
+        self.table.readers.push(reader);
     }
 
     pub fn set_delimiter(&mut self, delimiter: u8) {

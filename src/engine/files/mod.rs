@@ -8,6 +8,7 @@ mod delimited;
 mod header;
 mod json;
 mod loader;
+mod portable;
 mod records;
 mod source;
 mod view;
@@ -47,6 +48,8 @@ pub struct Request<'a> {
 pub struct Loaded {
     /// What follows FROM.
     pub relation: String,
+    /// The same for SQL that runs outside whydiff, if DuckDB can read the file by itself.
+    pub portable: Option<String>,
     /// `None` where the file has types of its own, which the engine can describe.
     pub schema: Option<Schema>,
     pub notes: Vec<String>,
@@ -94,7 +97,8 @@ impl Store {
         }
         let table = loader.finish()?;
         let (relation, schema) = view::typed_view(self, request, &table)?;
-        Ok(Loaded { relation, schema: Some(schema), notes: table.notes })
+        let portable = portable::relation(self, request, &sources, &table, &schema);
+        Ok(Loaded { relation, portable, schema: Some(schema), notes: table.notes })
     }
 
     fn parquet(&self, sources: &[Source], pattern: &str) -> Loaded {
@@ -103,7 +107,7 @@ impl Store {
         let is_glob = sources.first().is_some_and(|source| source.name != pattern && pattern != "-");
         let relation =
             fill(&self.snippets.parquet, &[("paths", &paths.join(", ")), ("partitioned", &is_glob.to_string())]);
-        Loaded { relation, schema: None, notes: Vec::new() }
+        Loaded { portable: Some(relation.clone()), relation, schema: None, notes: Vec::new() }
     }
 
     fn path_literal(&self, path: &Path) -> String {

@@ -97,7 +97,7 @@ fn typed(store: &Store, column: &LoadedColumn, file: &FileColumn, stored: &str) 
     Ok(fill(&store.snippets.typed, &[("v", &canonical), ("type", &type_name)]))
 }
 
-fn type_name(store: &Store, family: Family, tally: &Tally) -> String {
+pub fn type_name(store: &Store, family: Family, tally: &Tally) -> String {
     let digits = tally.most_whole_digits + tally.most_decimals;
     let family = match family {
         Family::Integer | Family::Decimal if digits > MAX_DECIMAL_DIGITS => Family::Float64,

@@ -1,0 +1,1 @@
+{% macro score(n) %}{{ n }} * 2{% endmacro %}

@@ -1,0 +1,3 @@
+{{ config(materialized='ephemeral') }}
+
+select shop, number, name from {{ ref('customers') }}

@@ -1,0 +1,3 @@
+{{ config(materialized='view') }}
+
+select shop * 100 + number as line, name from {{ ref('customer_names') }}

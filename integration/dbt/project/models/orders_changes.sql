@@ -1,0 +1,1 @@
+{{ whydiff.diff(ref('orders_before'), ref('orders'), key=['id']) }}

@@ -1,0 +1,130 @@
+//! dbt's `manifest.json` and `run_results.json`, read leniently: any field may be missing, and the rest is ignored.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use crate::error::{Context, Result};
+
+#[derive(Deserialize)]
+pub struct Manifest {
+    nodes: BTreeMap<String, Node>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub sources: BTreeMap<String, Node>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub macros: HashMap<String, Node>,
+}
+
+/// A model, seed, snapshot, test, source or macro.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Node {
+    pub unique_id: String,
+    pub resource_type: String,
+    pub name: String,
+    package_name: Option<String>,
+    version: Value,
+    pub database: Option<String>,
+    pub schema: Option<String>,
+    alias: Option<String>,
+    pub identifier: Option<String>,
+    pub original_file_path: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub tags: Vec<String>,
+    pub checksum: Value,
+    pub config: Value,
+    pub unrendered_config: Value,
+    meta: Value,
+    pub constraints: Value,
+    pub columns: Value,
+    #[serde(deserialize_with = "or_default")]
+    pub depends_on: Dependencies,
+    pub macro_sql: Option<String>,
+    pub attached_node: Option<String>,
+    pub column_name: Option<String>,
+    pub test_metadata: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Dependencies {
+    #[serde(deserialize_with = "or_default")]
+    pub nodes: Vec<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub macros: Vec<String>,
+}
+
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let place = format!("cannot read {}", path.display());
+    serde_json::from_slice(&std::fs::read(path).context(&place)?).context(&place)
+}
+
+impl Manifest {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut manifest: Self = read_json(path)?;
+        manifest.nodes.iter_mut().chain(&mut manifest.sources).for_each(|(id, node)| node.unique_id.clone_from(id));
+        manifest.nodes.retain(|_, node| node.config["enabled"] != false);
+        Ok(manifest)
+    }
+
+    pub fn node(&self, id: &str) -> Option<&Node> {
+        self.nodes.get(id)
+    }
+
+    /// With seeds and snapshots: whatever dbt builds.
+    pub fn models(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.values().filter(|node| ["model", "seed", "snapshot"].contains(&node.resource_type.as_str()))
+    }
+
+    pub fn tests(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.values().filter(|node| node.resource_type == "test")
+    }
+
+    /// A model's name, with its version and package where those tell it from another.
+    pub fn label(&self, node: &Node) -> String {
+        let is_shared = self.models().any(|other| other.name == node.name && other.package_name != node.package_name);
+        let package =
+            node.package_name.as_ref().filter(|_| is_shared).map(|name| format!("{name}.")).unwrap_or_default();
+        match &node.version {
+            Value::Null => format!("{package}{}", node.name),
+            version => format!("{package}{}.v{}", node.name, version.to_string().trim_matches('"')),
+        }
+    }
+}
+
+impl Node {
+    pub fn is_ephemeral(&self) -> bool {
+        self.config["materialized"] == "ephemeral"
+    }
+
+    /// `"schema"."table"`, as a spec names a table on any engine.
+    pub fn relation(&self) -> String {
+        let parts = self.schema.iter().chain([self.alias.as_ref().unwrap_or(&self.name)]);
+        let is_plain = |part: &str| part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let quoted =
+            |part: &String| if is_plain(part) { part.clone() } else { format!("\"{}\"", part.replace('"', "\"\"")) };
+        parts.map(quoted).collect::<Vec<_>>().join(".")
+    }
+
+    /// `meta.whydiff`, which newer versions of dbt keep under `config`.
+    pub fn own_settings(&self) -> Value {
+        let configured = &self.config["meta"]["whydiff"];
+        let own = if configured.is_null() { &self.meta["whydiff"] } else { configured };
+        if own.is_boolean() { serde_json::json!({ "enabled": own }) } else { own.clone() }
+    }
+}
+
+/// By node. A project that has only been parsed has none.
+pub fn statuses(path: &Path) -> Result<HashMap<String, String>> {
+    let results: Value = if path.exists() { read_json(path)? } else { Value::Null };
+    let status =
+        |result: &Value| Some((result["unique_id"].as_str()?.to_string(), result["status"].as_str()?.to_string()));
+    Ok(results["results"].as_array().into_iter().flatten().filter_map(status).collect())
+}

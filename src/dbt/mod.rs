@@ -1,0 +1,142 @@
+//! `whydiff dbt`: from a dbt project's artifacts to a comparison with production for each model.
+
+mod keys;
+mod manifest;
+mod profile;
+mod select;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::error::{Context, Error, Result};
+use crate::report::EntryResult;
+use crate::spec::{Settings, SideSettings};
+use manifest::{Manifest, Node};
+use profile::Profile;
+
+pub struct Request {
+    pub state: PathBuf,
+    pub select: Vec<String>,
+    pub skip: Vec<String>,
+    pub has_downstream: bool,
+    pub project_dir: PathBuf,
+    pub profiles_dir: Option<PathBuf>,
+    pub profile: Option<String>,
+    pub target: Option<String>,
+    pub state_target: Option<String>,
+    pub target_path: Option<PathBuf>,
+}
+
+pub enum Work {
+    /// Production is the source. `if_no_twin` is the reason to give if its table turns out not to exist.
+    Compare {
+        settings: Result<Box<Settings>>,
+        if_no_twin: String,
+    },
+    Known(EntryResult),
+}
+
+struct Project<'a> {
+    request: &'a Request,
+    profile: Profile,
+    built: Manifest,
+    production: Manifest,
+    /// The status of each node in dbt's last run.
+    statuses: HashMap<String, String>,
+}
+
+/// Each model's name and what is to be done about it, by name.
+pub fn models(request: &Request) -> Result<Vec<(String, Work)>> {
+    let settings = profile::read_yaml(&request.project_dir.join("dbt_project.yml"))
+        .map_err(|error| error.hint("run this in a dbt project, or name its folder with --project-dir"))?;
+    let stated = profile::rendered_text(&settings["target-path"])?.unwrap_or("target".to_string());
+    let artifacts = request.project_dir.join(request.target_path.as_deref().unwrap_or(Path::new(&stated)));
+    let state = if request.state.is_dir() { request.state.join("manifest.json") } else { request.state.clone() };
+    if std::fs::canonicalize(&state)
+        .is_ok_and(|state| std::fs::canonicalize(artifacts.join("manifest.json")).is_ok_and(|own| own == state))
+    {
+        return Err(Error::new("--state is the project's own manifest, which each dbt command overwrites")
+            .hint("copy production's manifest.json to another folder"));
+    }
+    let project = Project {
+        request,
+        profile: Profile::read(request, &settings)?,
+        built: Manifest::read(&artifacts.join("manifest.json")).map_err(|error| error.hint("run `dbt build` first"))?,
+        production: Manifest::read(&state)
+            .map_err(|error| error.hint("--state takes production's manifest.json, or its folder"))?,
+        statuses: manifest::statuses(&artifacts.join("run_results.json"))?,
+    };
+    let chosen = select::choose(request, &project.built, &project.production)?;
+    let mut models: Vec<(String, Work)> =
+        chosen.iter().map(|node| (project.built.label(node), project.work(node))).collect();
+    let is_gone = |node: &&Node| {
+        request.select.is_empty() && !node.is_ephemeral() && project.built.node(&node.unique_id).is_none()
+    };
+    let gone = project.production.models().filter(is_gone).filter(|node| !select::is_skipped(request, node));
+    models.extend(
+        gone.map(|node| {
+            (project.production.label(node), unmatched("it is in production, and no longer in the project"))
+        }),
+    );
+    models.sort_by(|(first, _), (second, _)| first.cmp(second));
+    Ok(models)
+}
+
+fn unmatched(reason: &str) -> Work {
+    Work::Known(EntryResult::Unmatched { reason: reason.to_string() })
+}
+
+impl Project<'_> {
+    fn work(&self, node: &Node) -> Work {
+        let skipped = |reason: &str| Work::Known(EntryResult::Skipped { reason: reason.to_string() });
+        let status =
+            self.statuses.get(&node.unique_id).filter(|status| ["error", "fail", "skipped"].contains(&status.as_str()));
+        match (self.production.node(&node.unique_id), status) {
+            _ if node.is_ephemeral() => skipped("it is ephemeral, so it has no table"),
+            _ if node.own_settings()["enabled"] == false => skipped("its meta turns whydiff off"),
+            _ if select::is_skipped(self.request, node) => skipped("it was named by --skip"),
+            // A table from an earlier build may still be there, and would pass for this one.
+            (_, Some(status)) => Work::Known(EntryResult::Failed {
+                reason: format!("dbt did not build it: its status in run_results.json is `{status}`"),
+            }),
+            (None, _) => unmatched("it is a new model, which production does not have"),
+            (Some(twin), _) if twin.is_ephemeral() => unmatched("it has no production twin: there it is ephemeral"),
+            (Some(twin), _) => Work::Compare {
+                settings: self.settings(node, twin).map(Box::new),
+                if_no_twin: format!(
+                    "it has no production twin: {} does not exist; if production is on another server, name its target with --state-target",
+                    twin.relation()
+                ),
+            },
+        }
+    }
+
+    fn settings(&self, node: &Node, twin: &Node) -> Result<Settings> {
+        let target = SideSettings::table(&self.profile.built(node.database.as_deref())?, &node.relation());
+        let source = SideSettings::table(&self.profile.production(twin.database.as_deref())?, &twin.relation());
+        if source == target {
+            return Err(Error::new(format!(
+                "it would be compared with itself: both manifests put it in {}",
+                node.relation()
+            ))
+            .hint("build with a development target, or name production's with --state-target"));
+        }
+        let mut own = node.own_settings();
+        own.as_object_mut().map(|members| members.remove("enabled"));
+        let mut own: Settings =
+            serde_json::from_value(if own.is_null() { Value::Object(Default::default()) } else { own })
+                .context("its meta.whydiff is wrong")
+                .map_err(|error| {
+                    error.rewrite(|text| text.split(", expected one of").next().unwrap_or(text).to_string())
+                })
+                .map_err(|error| error.hint("it takes the settings of a [diffs.NAME], and `enabled`"))?;
+        if own.source.is_some() || own.target.is_some() {
+            return Err(Error::new("its meta.whydiff may not name a source or a target"));
+        }
+        own.anchor(&self.request.project_dir);
+        let key = keys::find(&self.built, node).filter(|_| own.key.is_none() && own.no_key != Some(true));
+        Ok(Settings { source: Some(source), target: Some(target), key: own.key.take().or(key), ..own })
+    }
+}

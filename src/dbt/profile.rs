@@ -1,0 +1,168 @@
+//! `profiles.yml`: from a dbt target to a connection's URL.
+
+use std::path::{Path, PathBuf};
+
+use minijinja::{Environment, ErrorKind, UndefinedBehavior};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+use super::Request;
+use crate::error::{Context, Error, Result};
+use crate::phrase::suggestion;
+
+/// The parser's own message quotes the lines around a fault, which may hold a password.
+pub fn read_yaml(path: &Path) -> Result<Value> {
+    let text = std::fs::read_to_string(path).context(format!("cannot read {}", path.display()))?;
+    serde_saphyr::from_str(&text).map_err(|cause| {
+        let line = cause.location().map(|place| format!(" at line {}", place.line())).unwrap_or_default();
+        Error::new(format!("{} is not valid YAML{line}", path.display()))
+            .hint("a value with {{ in it must be in quotes")
+    })
+}
+
+/// A scalar, through as much of Jinja as profiles use.
+pub fn rendered_text(value: &Value) -> Result<Option<String>> {
+    let text = match value {
+        Value::String(text) => text,
+        Value::Number(_) | Value::Bool(_) => return Ok(Some(value.to_string())),
+        _ => return Ok(None),
+    };
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.add_function("env_var", |name: String, default: Option<minijinja::Value>| {
+        let unset = || {
+            minijinja::Error::new(ErrorKind::InvalidOperation, format!("the environment variable {name} is not set"))
+        };
+        std::env::var(&name).ok().map(minijinja::Value::from).or(default).ok_or_else(unset)
+    });
+    for filter in ["as_number", "as_bool", "as_text", "as_native"] {
+        environment.add_filter(filter, |value: minijinja::Value| value);
+    }
+    let rendered = environment.render_str(text, ());
+    rendered.map(Some).map_err(|cause| Error::new(cause.detail().map_or(cause.kind().to_string(), str::to_string)))
+}
+
+pub struct Profile {
+    outputs: serde_json::Map<String, Value>,
+    built: String,
+    production: Option<String>,
+    /// dbt opens a relative path from the project's folder.
+    folder: PathBuf,
+}
+
+impl Profile {
+    pub fn read(request: &Request, project: &Value) -> Result<Self> {
+        let own = Some(request.project_dir.clone()).filter(|folder| folder.join("profiles.yml").exists());
+        let folder = request.profiles_dir.clone().or(own).or_else(|| Some(std::env::home_dir()?.join(".dbt")));
+        let path = folder.unwrap_or_default().join("profiles.yml");
+        let profiles = read_yaml(&path).map_err(|error| error.hint("name its folder with --profiles-dir"))?;
+        let name = request.profile.clone().map_or_else(|| rendered_text(&project["profile"]), |name| Ok(Some(name)))?;
+        let name =
+            name.ok_or_else(|| Error::new("dbt_project.yml names no profile").hint("name one with --profile"))?;
+        let Some(outputs) = profiles[&name]["outputs"].as_object() else {
+            let names: Vec<&String> = profiles.as_object().into_iter().flat_map(|all| all.keys()).collect();
+            return Err(Error::new(format!("{} has no profile `{name}`", path.display()))
+                .hint(suggestion(&name, &names, "profiles")));
+        };
+        let built =
+            request.target.clone().map_or_else(|| rendered_text(&profiles[&name]["target"]), |name| Ok(Some(name)))?;
+        let (built, production) = (built.unwrap_or("default".to_string()), request.state_target.clone());
+        let profile = Self { outputs: outputs.clone(), built, production, folder: request.project_dir.clone() };
+        [&profile.built]
+            .into_iter()
+            .chain(&profile.production)
+            .try_for_each(|target| profile.url(target, None).map(drop))?;
+        Ok(profile)
+    }
+
+    pub fn built(&self, database: Option<&str>) -> Result<String> {
+        self.url(&self.built, database)
+    }
+
+    /// Unless it was named: the built target if it is in production's database, else another that is.
+    pub fn production(&self, database: Option<&str>) -> Result<String> {
+        let holds = |target: &&String| {
+            self.output(target).is_ok_and(|output| output.database().ok().flatten().as_deref() == database)
+        };
+        let found = [&self.built].into_iter().chain(self.outputs.keys()).find(holds);
+        self.url(self.production.as_ref().or(found).unwrap_or(&self.built), database)
+    }
+
+    fn output(&self, target: &str) -> Result<Output<'_>> {
+        let missing = || {
+            Error::new("the profile has no such target").hint(suggestion(
+                target,
+                &Vec::from_iter(self.outputs.keys()),
+                "targets",
+            ))
+        };
+        self.outputs.get(target).map(Output).ok_or_else(missing)
+    }
+
+    fn url(&self, target: &str, database: Option<&str>) -> Result<String> {
+        let url = |output: Output| match output.text(&["type"])?.unwrap_or_default().as_str() {
+            "postgres" => output.postgres(database),
+            "duckdb" => output.duckdb(database, &self.folder),
+            other => Err(Error::new(format!("whydiff cannot connect to its type, `{other}`"))
+                .hint("the types are postgres and duckdb")),
+        };
+        self.output(target).and_then(url).map_err(|error| error.within(format!("dbt target `{target}`")))
+    }
+}
+
+/// Each setting is rendered only when it is used, so that another target's variables need not be set.
+#[derive(Clone, Copy)]
+struct Output<'a>(&'a Value);
+
+impl Output<'_> {
+    fn text(self, names: &[&str]) -> Result<Option<String>> {
+        let found = names.iter().find(|name| !self.0[**name].is_null());
+        found.map_or(Ok(None), |name| rendered_text(&self.0[*name]).map_err(|error| error.within(name)))
+    }
+
+    /// A database file goes by the start of its name.
+    fn database(self) -> Result<Option<String>> {
+        let stem = |path: String| Some(Path::new(&path).file_stem()?.to_string_lossy().into_owned());
+        Ok(self.text(&["dbname", "database", "alias"])?.or(self.text(&["path"])?.and_then(stem)))
+    }
+
+    fn postgres(self, database: Option<&str>) -> Result<String> {
+        let encoded = |text: String| utf8_percent_encode(&text, NON_ALPHANUMERIC).to_string();
+        let mut parameters = Vec::new();
+        for name in ["sslmode", "sslrootcert", "sslcert", "sslkey", "connect_timeout"] {
+            parameters.extend(self.text(&[name])?.map(|value| format!("{name}={}", encoded(value))));
+        }
+        parameters.extend(
+            self.text(&["role"])?
+                .map(|role| format!("options={}", encoded(format!("-c role={}", role.replace(' ', r"\ "))))),
+        );
+        let password =
+            self.text(&["password", "pass"])?.filter(|text| !text.is_empty()).map(|text| format!(":{}", encoded(text)));
+        let host = match self.text(&["host"])?.ok_or_else(|| Error::new("it has no host"))? {
+            folder if folder.starts_with('/') => encoded(folder),
+            address if address.contains(':') => format!("[{address}]"),
+            name => name,
+        };
+        Ok(format!(
+            "postgres://{}{}@{host}:{}/{}{}{}",
+            encoded(self.text(&["user"])?.unwrap_or_default()),
+            password.unwrap_or_default(),
+            self.text(&["port"])?.unwrap_or("5432".to_string()),
+            encoded(database.map(str::to_string).or(self.database()?).unwrap_or_default()).replace("%5F", "_"),
+            if parameters.is_empty() { "" } else { "?" },
+            parameters.join("&")
+        ))
+    }
+
+    fn duckdb(self, database: Option<&str>, folder: &Path) -> Result<String> {
+        for file in [self].into_iter().chain(self.0["attach"].as_array().into_iter().flatten().map(Output)) {
+            if database.is_none() || file.database()?.as_deref() == database {
+                let path = file.text(&["path"])?.filter(|path| path != ":memory:" && !path.starts_with("md:"));
+                let path = path.ok_or_else(|| Error::new("its database is not a file, so whydiff cannot open it"))?;
+                return Ok(format!("duckdb://{}", folder.join(path).display()));
+            }
+        }
+        Err(Error::new(format!("it does not reach the database `{}`", database.unwrap_or_default()))
+            .hint("add a target with that file to the profile"))
+    }
+}

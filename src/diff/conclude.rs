@@ -1,0 +1,86 @@
+//! From the differing rows to their explanation and the report.
+
+use std::time::Instant;
+
+use super::search::Found;
+use super::session::Sessions;
+use super::{Job, evidence};
+use crate::error::{Error, Result};
+use crate::explain::{Differences, Explanation, Inquiry, explain};
+use crate::phrase::counted;
+use crate::report::{Outcome, Report, RowCounts, RowsFile};
+use crate::side::Both;
+use crate::sql::Hash;
+
+pub fn conclude<'a>(
+    job: &Job<'a>,
+    sessions: &mut Sessions,
+    hash: Option<Hash>,
+    found: &Found,
+) -> Result<(Report, Explanation<'a>)> {
+    let Job { spec, plan, progress, .. } = *job;
+    let rows = row_counts(found)?;
+    if rows.source.max(rows.target) < spec.min_rows {
+        return Err(Error::new(format!(
+            "only {} compared, and --min-rows asks for {}",
+            counted(rows.source.max(rows.target), "row"),
+            spec.min_rows
+        ))
+        .hint("check the filters, and that both sides are loaded"));
+    }
+    progress.phase("Explaining");
+    let started = Instant::now();
+    let min_rate = found
+        .rates
+        .iter()
+        .flat_map(|rates| rates.columns.iter().chain([&rates.unmatched.source, &rates.unmatched.target]))
+        .max();
+    let mut witness = evidence::Witness::new(spec, sessions, plan, hash, min_rate.copied().unwrap_or(1));
+    let inquiry = Inquiry { plan, differences: &found.residue, weight: &|row| found.weight(row), totals: found.totals };
+    // Of a recheck's rows, nothing is known but those that differed before.
+    let explanation = explain(plan, &inquiry, Some(&mut witness as _).filter(|_| spec.recheck.is_none()))?;
+    let report = Report::new(&Outcome {
+        spec,
+        plan,
+        algorithm: found.algorithm,
+        rows,
+        changed_by_column: &found.counts.by_column,
+        repeated_keys: found.repeated_keys,
+        settling: found.settling,
+        notes: &found.notes,
+        clusters: &explanation.clusters,
+        consistency: sessions.consistency(),
+    });
+    progress.meter.milliseconds_explaining.add(started.elapsed().as_millis() as u64);
+    Ok((report, explanation))
+}
+
+pub fn write_rows(
+    job: &Job,
+    file: Option<RowsFile>,
+    rows: &dyn Differences,
+    explanation: &Explanation,
+    report: &Report,
+) -> Result<()> {
+    let Some(file) = file else { return Ok(()) };
+    job.progress.phase("Writing the differing rows");
+    let mut writer = file.writer(job.plan, explanation, report)?;
+    rows.each(&mut |row| writer.write(&row))?;
+    writer.finish(&job.spec.resources)
+}
+
+/// Waived rows are left out of the totals, as rows outside a filter are.
+fn row_counts(found: &Found) -> Result<RowCounts> {
+    let counts = &found.counts;
+    let totals = Both::from_fn(|side| found.totals[side].saturating_sub(counts.waived[side]));
+    Ok(RowCounts {
+        source: totals.source,
+        target: totals.target,
+        unchanged: counts.unchanged(totals)?,
+        changed: counts.changed,
+        removed: counts.unmatched.source,
+        added: counts.unmatched.target,
+        accepted: counts.accepted,
+        waived: counts.waived.source + counts.waived.target,
+    })
+}

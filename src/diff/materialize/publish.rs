@@ -1,0 +1,128 @@
+//! Putting finished drafts in the place of the tables, all or none.
+
+use crate::diff::catalog::{catalog, schema_of};
+use crate::diff::session::Session;
+use crate::error::{Error, Result};
+use crate::plan::layout::RUN;
+use crate::schema::find_name;
+use crate::sql::{MARK, MARK_PREFIX, TableName, fill};
+
+/// Names and types.
+type Columns = Vec<(String, String)>;
+
+/// The catalog's spelling of a table, if it has one by that name.
+pub fn spelled(session: &mut Session, table: &TableName) -> Result<Option<TableName>> {
+    let found = catalog(session, &session.dialect.catalog.tables, Some(&table.schema), Some(&table.name))?;
+    let (names, wanted): (Vec<String>, _) = (
+        found.iter().map(|row| format!("{}.{}", row[0], row[1])).collect(),
+        format!("{}.{}", table.schema, table.name),
+    );
+    let index = if session.dialect.quoting.ignores_case {
+        find_name(&wanted, &names)?
+    } else {
+        names.iter().position(|name| *name == wanted)
+    };
+    Ok(index.map(|index| TableName { schema: found[index][0].clone(), name: found[index][1].clone() }))
+}
+
+/// The columns of a table that whydiff wrote, or `None` if there is no table. Any other table is an error.
+pub fn existing(session: &mut Session, table: &TableName) -> Result<Option<Columns>> {
+    if spelled(session, table)?.is_none() {
+        return Ok(None);
+    }
+    let marks = catalog(session, &session.dialect.writing.read_mark, Some(&table.schema), Some(&table.name))?;
+    let mark = marks.first().map_or("", |row| &row[0]);
+    let is_current = mark.split_once(MARK).is_some_and(|(_, rest)| !rest.starts_with(|c: char| c.is_ascii_digit()));
+    match () {
+        () if is_current => columns(session, table).map(Some),
+        () if mark.contains(MARK_PREFIX) => {
+            Err(Error::new(format!("`{}` is in the format of a later release", table.name)).hint("upgrade whydiff"))
+        }
+        () => Err(Error::new(format!("`{}` exists, and whydiff did not write it", table.name))
+            .hint("choose another name, or drop it yourself")),
+    }
+}
+
+fn columns(session: &mut Session, table: &TableName) -> Result<Columns> {
+    Ok(schema_of(session, table)?.columns.into_iter().map(|column| (column.name, column.declared)).collect())
+}
+
+pub fn lock(session: &mut Session, draft: &TableName) -> Result<()> {
+    let Some(lock) = &session.dialect.writing.lock else { return Ok(()) };
+    match session.value(&fill(lock, &[("name", &session.dialect.literal(&draft.name))]))?.as_deref() {
+        Some("1") => Ok(()),
+        _ => Err(Error::new("another run is still writing these tables")),
+    }
+}
+
+/// Where a table goes when its draft takes its place.
+pub fn retired(draft: &TableName) -> TableName {
+    draft.beside(format!("{}_old", draft.name))
+}
+
+pub fn publish(session: &mut Session, drafts: &[TableName], tables: &[TableName], is_history: bool) -> Result<()> {
+    let dialect = session.dialect;
+    let old = tables.iter().map(|table| existing(session, table)).collect::<Result<Vec<_>>>()?;
+    let new = drafts.iter().map(|draft| columns(session, draft)).collect::<Result<Vec<_>>>()?;
+    let is_alike = old.iter().zip(&new).all(|(old, new)| old.as_ref() == Some(new));
+    refuse_to_lose_history(tables, &old, &new, is_history)?;
+    let pairs = || drafts.iter().zip(tables);
+    if is_alike {
+        // Tables that stay keep their grants, and the views that read them.
+        if !dialect.writing.has_transactional_ddl {
+            session.begin_writing()?;
+        }
+        for (draft, table) in pairs() {
+            session.execute_all(&Vec::from_iter((!is_history).then(|| dialect.delete_rows(table))))?;
+            session.execute(&dialect.copy_rows(draft, table))?;
+        }
+        let dropped = drafts.iter().filter(|_| dialect.writing.has_transactional_ddl);
+        session.execute_all(&dropped.map(|draft| dialect.drop_table(draft)).collect::<Vec<_>>())?;
+    } else if dialect.writing.has_transactional_ddl {
+        session.execute_all(&tables.iter().map(|table| dialect.drop_table(table)).collect::<Vec<_>>())?;
+        session.execute_all(&dialect.rename_tables(&pairs().collect::<Vec<_>>()))?;
+    } else {
+        let aside: Vec<TableName> = drafts.iter().map(retired).collect();
+        let leaving = tables.iter().zip(&aside).zip(&old).filter(|(_, old)| old.is_some()).map(|(rename, _)| rename);
+        session.execute_all(&dialect.rename_tables(&leaving.chain(pairs()).collect::<Vec<_>>()))?;
+    }
+    session.commit()
+}
+
+/// A history is only ever added to, and a table of one run is not mixed into one.
+pub fn refuse_mixing(table: &TableName, old: &Columns, is_history: bool) -> Result<()> {
+    match (old.iter().any(|(name, _)| name == RUN), is_history) {
+        (true, false) => Err(Error::new(format!("`{}` holds a history of runs", table.name))
+            .hint("add to it with --append, or drop it yourself")),
+        (false, true) => Err(Error::new(format!("`{}` holds a single run, and not a history", table.name))
+            .hint("choose another name for the history, or drop it yourself")),
+        _ => Ok(()),
+    }
+}
+
+fn refuse_to_lose_history(
+    tables: &[TableName],
+    old: &[Option<Columns>],
+    new: &[Columns],
+    is_history: bool,
+) -> Result<()> {
+    for ((table, own), new) in tables.iter().zip(old).zip(new) {
+        own.iter().try_for_each(|own| refuse_mixing(table, own, is_history))?;
+        let change = match own {
+            _ if !is_history || old.iter().all(Option::is_none) => continue,
+            None => "it is missing".to_string(),
+            Some(own) => match (0..own.len().max(new.len())).find(|&index| own.get(index) != new.get(index)) {
+                Some(index) => {
+                    let show = |columns: &Columns| {
+                        columns.get(index).map_or("nothing".into(), |(name, type_name)| format!("`{name}` {type_name}"))
+                    };
+                    format!("it has {} where this run has {}", show(own), show(new))
+                }
+                None => continue,
+            },
+        };
+        return Err(Error::new(format!("this run does not fit the history in `{}`: {change}", table.name))
+            .hint("start a new history under another name"));
+    }
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! What comes before any algorithm: loading files, connecting, and settling on a plan.
+
+use std::sync::Mutex;
+
+use super::census::{self, Census};
+use super::session::{Session, Sessions};
+use super::{accept, inspect, window};
+use crate::engine::Access;
+use crate::engine::files::{Loaded, Request, Store};
+use crate::error::{Error, Result};
+use crate::plan::Plan;
+use crate::progress::Progress;
+use crate::side::{Both, Side};
+use crate::spec::{Origin, Spec};
+use crate::sql::Hash;
+use crate::stop::Stop;
+
+#[derive(Default)]
+pub struct Files {
+    store: Option<Mutex<Store>>,
+    pub loaded: Both<Option<Loaded>>,
+}
+
+impl Files {
+    pub fn load(spec: &Spec, stop: &Stop, progress: &Progress) -> Result<Self> {
+        if !spec.sides.any(|side| matches!(side.origin, Origin::File { .. })) {
+            return Ok(Self::default());
+        }
+        progress.phase("Reading files");
+        let store = Store::new(&spec.resources)?;
+        let loaded = stop.on_both(Both::try_from_fn(|_| store.try_clone())?, |side, store| {
+            let Origin::File { path, options } = &spec.sides[side].origin else { return Ok(None) };
+            let table = &format!("{side}_file");
+            store
+                .load(&Request { table, path, options, all_text: spec.all_text, stop, meter: &progress.meter })
+                .map(Some)
+        })?;
+        Ok(Self { store: Some(store.into()), loaded })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub spec: &'a Spec,
+    pub files: &'a Files,
+    pub stop: &'a Stop,
+    pub progress: &'a Progress,
+}
+
+pub struct Prepared {
+    /// Inside their snapshots.
+    pub sessions: Sessions,
+    pub hash: Option<Hash>,
+    pub plan: Plan,
+    /// If finding the key took one.
+    pub census: Option<Both<Census>>,
+}
+
+impl Setting<'_> {
+    pub fn prepare(&self) -> Result<Prepared> {
+        let spec = self.spec;
+        let mut sessions = self.connect()?;
+        let hash = sessions.common_hash()?;
+        sessions.each_connection(Session::begin)?;
+        self.progress.phase("Reading columns and keys");
+        let mut inputs = sessions.each(|side, session| {
+            inspect::inspect(session, &spec.sides[side], side, self.files.loaded[side].as_ref())
+        })?;
+        inspect::fill_blank_files(&mut inputs);
+        let (plan, census) = census::plan_with_key(&mut sessions, spec, &inputs)?;
+        let mut plan = plan.with_tolerances(&spec.tolerances)?;
+        if plan.keys().is_empty() && (spec.settle.is_some() || spec.recheck.is_some()) {
+            return Err(Error::new("--settle and --recheck need a key, to find rows again").hint("name one with --key"));
+        }
+        accept::add_rules(&mut sessions, spec, &mut plan)?;
+        window::apply(&mut sessions, spec, &mut plan).map_err(|error| error.within("--window"))?;
+        Ok(Prepared { sessions, hash, plan, census: census.filter(|_| spec.window.is_none()) })
+    }
+
+    pub fn connect(&self) -> Result<Sessions> {
+        self.progress.phase("Connecting");
+        let labels = Both::from_fn(|side| format!("{side} `{}`", self.spec.sides[side].origin.name()));
+        if self.spec.is_one_database() {
+            return Ok(Sessions::shared(self.open(Side::Source)?, labels));
+        }
+        Ok(Sessions::apart(self.stop.on_both(Both::new((), ()), |side, ()| self.open(side))?, labels))
+    }
+
+    fn open(&self, side: Side) -> Result<Session> {
+        let meter = &self.progress.meter;
+        match (&self.spec.sides[side].origin, &self.files.store) {
+            (Origin::Database { connection, .. }, _) => {
+                Session::open(connection, Access::Read, &self.spec.resources, self.stop, meter)
+            }
+            (Origin::File { .. }, Some(store)) => {
+                let engine = store.lock().map_err(|_| Error::new("the embedded database failed"))?.connect()?;
+                Session::new(engine, self.stop, meter)
+            }
+            _ => Err(Error::new(format!("the {side} has no connection"))
+                .hint("give it one; without, `compile` works if both sides declare their columns")),
+        }
+    }
+}

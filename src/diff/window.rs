@@ -1,0 +1,67 @@
+//! `--window`: comparing only recent rows, as when a development build holds no others.
+
+use super::session::Sessions;
+use crate::error::{Context, Error, Result};
+use crate::explain::{Bound, Condition, Term};
+use crate::plan::Plan;
+use crate::side::Side;
+use crate::spec::Spec;
+use crate::sql::{Extreme, Literals, RuleWriter};
+use crate::value::{Domain, Family, Reading, time};
+
+pub fn apply(sessions: &mut Sessions, spec: &Spec, plan: &mut Plan) -> Result<()> {
+    let Some(window) = &spec.window else { return Ok(()) };
+    let column = plan.only(spec, &window.column)?;
+    if !column.columns[0].domain().is_calendar() {
+        return Err(Error::new(format!("`{}` is not a date or a timestamp", window.column)));
+    }
+    let start = match window.length {
+        Some(length) => {
+            let now = time::now();
+            let start = now.checked_sub(length).context("it is too long")?;
+            Some(time::print_timestamp(start.with().subsec_nanosecond(0).build().unwrap_or(start)))
+        }
+        None => extreme(sessions, &column, Side::Target, Extreme::Least)?,
+    };
+    let Some(mut start) = start else {
+        plan.warnings.push(format!(
+            "the target has no value in `{}` to start a window at, so every row was compared",
+            window.column
+        ));
+        return Ok(());
+    };
+    // A date is wholly inside the window or wholly outside, whichever type the other side has.
+    if column.columns[0].sides.any(|side| side.reference.as_ref().is_some_and(|own| own.family == Family::Date)) {
+        start = column.columns[0].sides.source.reading.canonical(start.get(..10).unwrap_or(&start)).into_owned();
+    }
+    keep_from(plan, &column, &start)?;
+    let shown = if spec.no_values && window.length.is_none() { "the target's earliest" } else { &start };
+    plan.warnings.push(format!("only rows with `{}` from {shown} on were compared", window.column));
+    Ok(())
+}
+
+/// The canonical text of one end of a one-column plan's values.
+pub fn extreme(sessions: &mut Sessions, column: &Plan, side: Side, extreme: Extreme) -> Result<Option<String>> {
+    let writer = RuleWriter { plan: column, side, literals: Literals::Shown };
+    let value = sessions.of(side).value(&writer.extreme(0, extreme).ok_or_else(|| unfit(column, side))??)?;
+    let family = column.columns[0].sides[side].reference.as_ref().map_or(Family::Text, |reference| reference.family);
+    let reading = Reading { domain: column.columns[0].domain(), ..Reading::of(family) };
+    Ok(value.map(|text| reading.canonical(&text).into_owned()))
+}
+
+/// Filters both sides to the rows in which the one column of `column` is at least `start`.
+pub fn keep_from(plan: &mut Plan, column: &Plan, start: &str) -> Result<()> {
+    let low = Some(Bound { value: start.to_string(), is_inclusive: true });
+    let condition = Condition(vec![(0, Term::Range { low, high: None })]);
+    for side in Side::BOTH {
+        let filter = RuleWriter { plan: column, side, literals: Literals::Shown }.condition(&condition);
+        plan.inputs[side].filters.push(filter.ok_or_else(|| unfit(column, side))?);
+    }
+    Ok(())
+}
+
+pub fn unfit(column: &Plan, side: Side) -> Error {
+    let kind = if column.columns[0].domain() == Domain::Number { "a number" } else { "a date or a timestamp" };
+    Error::new(format!("the {side}'s `{}` is not {kind} to its own engine", column.columns[0].sides[side].name))
+        .hint(format!("cast it with --{side}-expr"))
+}

@@ -1,0 +1,111 @@
+//! The same comparison, planned for SQL that runs somewhere else: outside whydiff, or on another engine.
+
+use super::{Input, Plan};
+use crate::error::{Error, Result};
+use crate::schema::{Column, Schema};
+use crate::side::{Both, Side};
+use crate::spec::{Relation, SideSpec, Spec};
+use crate::sql::{Dialect, split_name};
+
+impl Plan {
+    /// `files` are relations for the sides that are files.
+    pub fn portable(&self, spec: &Spec, files: Both<Option<String>>) -> Result<Plan> {
+        let inputs = Both::try_from_fn(|side| {
+            let input = self.inputs[side].clone();
+            Ok(Input {
+                dialect: input.dialect.portable()?,
+                relation: files[side].clone().unwrap_or(input.relation),
+                ..input
+            })
+        })?;
+        let mut plan = self.with_inputs(spec, &inputs)?.with_exact_forms()?;
+        for (column, side) in (0..plan.columns.len()).flat_map(|column| Side::BOTH.map(|side| (column, side))) {
+            let own = &mut plan.columns[column].sides[side];
+            let file = inputs[side]
+                .schema
+                .columns
+                .iter()
+                .find(|found| found.name == own.name)
+                .and_then(|found| found.file.as_ref());
+            if let Some((file, spelling)) = file.zip(own.reading.spelling) {
+                own.expression = inputs[side].dialect.respelled(&own.expression, file, spelling, own.reading.domain);
+            }
+        }
+        Ok(plan)
+    }
+
+    /// Each column gets the other engine's type for its family. Users' own SQL stays as it was written.
+    pub fn for_engine(&self, spec: &Spec, dialect: &'static Dialect) -> Result<Plan> {
+        let inputs = Both::try_from_fn(|side| {
+            let input = &self.inputs[side];
+            let columns = input.schema.columns.iter().map(|column| retyped(column, input.dialect, dialect));
+            let schema = Schema { columns: columns.collect::<Result<_>>()?, ..input.schema.clone() };
+            Ok(Input { dialect, relation: relation(&spec.sides[side], dialect)?, schema, ..input.clone() })
+        })?;
+        self.rebuilt(spec, &inputs, |value| retyped(value, self.inputs.source.dialect, dialect))
+    }
+
+    /// The same pairs of columns, from other relations.
+    pub fn with_inputs(&self, spec: &Spec, inputs: &Both<Input>) -> Result<Plan> {
+        self.rebuilt(spec, inputs, |value| Ok(value.clone()))
+    }
+
+    fn rebuilt(&self, spec: &Spec, inputs: &Both<Input>, of_rule: impl Fn(&Column) -> Result<Column>) -> Result<Plan> {
+        let mut plan = Plan::new(spec, inputs, &self.mapping)?.with_tolerances(&spec.tolerances)?;
+        for rule in &self.expectations {
+            plan.expect(spec, rule.column, &of_rule(&rule.value)?, rule.condition.as_deref())?;
+        }
+        Ok(Plan { waivers: self.waivers.clone(), warnings: self.warnings.clone(), ..plan })
+    }
+}
+
+fn retyped(column: &Column, from: &Dialect, to: &Dialect) -> Result<Column> {
+    let family = column.file.as_ref().map_or(from.rule_for(&column.class)?.family, |file| file.family());
+    let mut retyped = Column { class: to.class_for(family).to_string(), file: None, ..column.clone() };
+    if column.file.is_some() || column.expression == from.identifier(&column.name) {
+        (retyped.expression, retyped.reference) = (to.identifier(&column.name), to.readable_identifier(&column.name));
+    }
+    Ok(retyped)
+}
+
+fn relation(side: &SideSpec, dialect: &Dialect) -> Result<String> {
+    Ok(match side.origin.relation() {
+        Some(Relation::Query(sql)) => format!("({}) q", dialect.checked_query(sql)?),
+        _ => split_name(side.origin.name())
+            .iter()
+            .map(|part| dialect.readable_identifier(part))
+            .collect::<Vec<_>>()
+            .join("."),
+    })
+}
+
+impl Input {
+    /// A side whose columns the spec declares. An expression is taken to have its column's type.
+    pub fn declared(side: &SideSpec, dialect: &'static Dialect) -> Result<Self> {
+        let mut schema = Schema::default();
+        for (name, written) in side.columns.iter().flatten() {
+            let family = dialect.family_named(written).ok_or_else(|| {
+                Error::new(format!("`{name}` has the unknown type `{written}`"))
+                    .hint("use a standard name, such as bigint, decimal(10,2), text, date or timestamp")
+            })?;
+            let is_key = written.to_lowercase().contains("primary key");
+            if is_key {
+                schema.keys.resize(1, Vec::new());
+                schema.keys[0].push(name.clone());
+            }
+            let mut column = Column {
+                is_required: is_key || written.to_lowercase().contains("not null"),
+                ..Column::named(dialect, name, written, dialect.class_for(family))
+            };
+            if let Some((_, sql)) = side.expressions.iter().find(|(replaced, _)| replaced == name) {
+                (column.expression, column.is_required) = (format!("({})", dialect.checked_expression(sql)?), false);
+            }
+            schema.columns.push(column);
+        }
+        if let Some((name, _)) = side.expressions.iter().find(|(name, _)| !schema.names().contains(&name.as_str())) {
+            return Err(Error::new(format!("`{name}` has an expression, but is not among the declared columns")));
+        }
+        let filters = side.filters.iter().map(|filter| dialect.checked_expression(filter)).collect::<Result<_>>()?;
+        Ok(Self { dialect, relation: relation(side, dialect)?, filters, schema, notes: Vec::new() })
+    }
+}

@@ -1,0 +1,101 @@
+//! A run of several comparisons.
+
+use serde::Serialize;
+
+use super::{Report, VERSION, Verdict};
+use crate::phrase::counted;
+
+#[derive(Serialize)]
+pub struct Batch {
+    version: u32,
+    pub(super) verdict: Verdict,
+    pub(super) comparisons: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+pub struct Entry {
+    pub name: String,
+    #[serde(flatten)]
+    pub result: EntryResult,
+    /// It makes the exit status 1.
+    #[serde(skip)]
+    pub is_failure: bool,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub enum EntryResult {
+    Done(Box<Report>),
+    Failed {
+        reason: String,
+    },
+    /// Left out on purpose.
+    Skipped {
+        reason: String,
+    },
+    /// One side alone has the table.
+    Unmatched {
+        reason: String,
+    },
+}
+
+impl Entry {
+    pub(super) fn report(&self) -> Option<&Report> {
+        if let EntryResult::Done(report) = &self.result { Some(report) } else { None }
+    }
+
+    /// Its verdict, or else its status.
+    pub fn word(&self) -> &'static str {
+        match &self.result {
+            EntryResult::Done(report) => report.verdict.word(),
+            EntryResult::Failed { .. } => "failed",
+            EntryResult::Skipped { .. } => "skipped",
+            EntryResult::Unmatched { .. } => "unmatched",
+        }
+    }
+
+    /// Its counts, or else the reason why there are none.
+    pub fn gist(&self) -> String {
+        match &self.result {
+            EntryResult::Done(report) => super::notes::gist(report),
+            EntryResult::Failed { reason } | EntryResult::Skipped { reason } | EntryResult::Unmatched { reason } => {
+                reason.clone()
+            }
+        }
+    }
+
+    /// Whether its report says anything that its gist does not.
+    pub(super) fn has_details(&self) -> bool {
+        self.report().is_some_and(|report| report.verdict != Verdict::Same || !super::notes::notes(report).is_empty())
+    }
+}
+
+impl Batch {
+    /// A table on one side alone is a difference. A comparison that failed leaves the whole at best inconclusive.
+    pub fn new(comparisons: Vec<Entry>) -> Self {
+        let verdict_of = |entry: &Entry| match &entry.result {
+            EntryResult::Done(report) => Some(report.verdict),
+            EntryResult::Failed { .. } => Some(Verdict::Inconclusive),
+            EntryResult::Unmatched { .. } => Some(Verdict::Different),
+            EntryResult::Skipped { .. } => None,
+        };
+        let verdict = comparisons.iter().filter_map(verdict_of).max().unwrap_or(Verdict::Inconclusive);
+        Self { version: VERSION, verdict, comparisons }
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.comparisons
+    }
+
+    /// `3 comparisons: 2 same, 1 failed`.
+    pub(super) fn tally(&self) -> String {
+        let count = |word: &str| self.comparisons.iter().filter(|entry| entry.word() == word).count();
+        let words = ["same", "different", "inconclusive", "unmatched", "failed", "skipped"].into_iter();
+        let parts: Vec<String> =
+            words.filter(|word| count(word) > 0).map(|word| format!("{} {word}", count(word))).collect();
+        match parts.is_empty() {
+            true => "nothing to compare".to_string(),
+            false => format!("{}: {}", counted(self.comparisons.len() as u64, "comparison"), parts.join(", ")),
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! The sections of a dialect's file, but for its type rules.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::value::Family;
+
+/// TOML cannot remove what a dialect inherits, so an empty snippet stands for none.
+fn unless_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(String::deserialize(deserializer)?).filter(|snippet| !snippet.is_empty()))
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Quoting {
+    pub identifier: char,
+    pub backslash_escapes: bool,
+    /// Two tables cannot have names that differ only in case, even in quotes.
+    pub ignores_case: bool,
+    /// Words that are never left unquoted, separated by white space.
+    pub reserved: String,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Capabilities {
+    pub hash_join: bool,
+    pub full_join: bool,
+    pub strict_types: bool,
+    pub in_process: bool,
+    pub max_select_columns: usize,
+    pub max_list_items: usize,
+    pub max_table_columns: usize,
+    pub max_name_bytes: usize,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Session {
+    /// Returns the name of a dialect that suits this server better, or no row.
+    pub variant: Option<String>,
+    /// Settings that some builds lack.
+    #[serde(default)]
+    pub optional: Vec<String>,
+    /// Opens a read-only snapshot.
+    pub begin: Vec<String>,
+    pub end: String,
+    /// Returns the `{id}` that `cancel` needs.
+    pub id: Option<String>,
+    pub cancel: Option<String>,
+    pub version: String,
+    /// What the report says of the snapshot.
+    pub consistency: String,
+    /// Text whose digest is checked on connecting.
+    pub known_text: String,
+}
+
+/// Queries in which `{schema}` and `{table}` are literals, or NULL where any will do.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Catalog {
+    /// Schema and name.
+    pub tables: String,
+    /// Name, declared type, the type to match rules against, and 1 if it is NOT NULL.
+    pub columns: String,
+    /// A unique key's id, 1 if it is primary, and a column, in order. The column of an expression is NULL.
+    pub keys: String,
+    /// What the driver is asked to describe.
+    pub describe: String,
+    /// The type of a described column, where the `{reported}` one is not enough.
+    pub type_of: Option<String>,
+    pub definition: Option<Definition>,
+}
+
+/// Types that only a table's definition gives away.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Definition {
+    pub statement: String,
+    /// For each type, the text by which the definition marks a quoted `{column}` as having it.
+    pub types: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Expressions {
+    pub join_fields: Joiner,
+    /// Text behind its length in UTF-8 bytes and a colon.
+    pub with_length: String,
+    /// Text in a form that compares byte by byte.
+    pub as_bytes: String,
+    /// The first 60 bits of hex, as an integer.
+    pub bits60: String,
+    pub sum_digests: String,
+    pub to_float: Option<String>,
+    /// A cheap hash of any values, for samples that need not match the other side.
+    pub quick_hash: Option<String>,
+    /// Calls `Reading::canonical`, in engines that run in this process.
+    #[serde(default, deserialize_with = "unless_empty")]
+    pub canonical: Option<String>,
+    /// Text of any length as a value that GROUP BY and `=` tell apart as they would the text.
+    pub condense: String,
+    /// An item of ORDER BY, with NULL first.
+    pub ascending: String,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Joiner {
+    pub open: String,
+    pub separator: String,
+    pub close: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FileSnippets {
+    pub create: String,
+    pub add_column: String,
+    pub parquet: String,
+    pub read_delimited: String,
+    pub read_json: String,
+    /// By decimal mark or date order.
+    pub respell: BTreeMap<String, String>,
+    pub typed: String,
+    /// The `{type}` for each family. A decimal's has `{digits}` and `{scale}`.
+    pub types: BTreeMap<Family, String>,
+    /// Fails with `{message}` if the column is used.
+    pub refuse: String,
+    pub to_parquet: String,
+}
+
+/// Tolerances in pure SQL. `{s}` and `{t}` are the two cells after `cast` or `moment`.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct ToleranceSnippets {
+    /// Two numbers are close if any of these finds them so.
+    numbers: Vec<NumberTolerance>,
+    /// A canonical date or timestamp as the engine's own, or NULL.
+    moment: String,
+    /// `{amount}` is in microseconds.
+    within: String,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, default)]
+struct NumberTolerance {
+    /// Canonical text as a number, or NULL if that would change it.
+    cast: String,
+    distance: String,
+    absolute: String,
+    relative: String,
+}
+
+impl Default for NumberTolerance {
+    fn default() -> Self {
+        Self {
+            cast: "null".into(),
+            distance: "abs({s} - {t})".into(),
+            absolute: "{amount}".into(),
+            relative: "abs({s}) * {amount}".into(),
+        }
+    }
+}
+
+/// The statements of `--materialize`. `{mark}` is the literal by which whydiff knows its own tables.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Writing {
+    pub begin: Vec<String>,
+    pub commit: String,
+    /// Makes other runs that write under this `{name}` wait, where a transaction does not.
+    pub lock: Option<String>,
+    pub has_transactional_ddl: bool,
+    pub default_schema: String,
+    pub create: String,
+    #[serde(deserialize_with = "unless_empty")]
+    pub create_as: Option<String>,
+    /// For engines whose `create` does not mark the table.
+    #[serde(deserialize_with = "unless_empty")]
+    pub mark: Option<String>,
+    /// Returns text that holds the mark, if `{schema}` and `{table}` have it.
+    pub read_mark: String,
+    pub drop: String,
+    /// Gives `{table}` the bare `{name}`, which in its schema is `{new_table}`.
+    pub rename: String,
+    /// Makes one atomic statement of several renames.
+    pub rename_all: Option<String>,
+    /// A literal for the bytes with this hex.
+    pub bytes: String,
+    pub max_digits: usize,
+    pub max_scale: usize,
+    /// NaN and the infinities.
+    pub has_special_floats: bool,
+}
+
+/// An engine's type for a column that comes from elsewhere.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FamilyType {
+    /// The type that holds such values in a new table. Without one they are stored as text.
+    pub create: Option<String>,
+    /// The type whose rule suits any column of the family, if that of `create` does not.
+    pub class: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Declared {
+    pub families: Vec<(String, Family)>,
+}

@@ -1,0 +1,107 @@
+//! The query that gives the differing rows as a table. The dbt package builds the same context in Jinja.
+
+use minijinja::{Value, context};
+use serde::Serialize;
+
+use super::expressions::canonical;
+use super::statements::render;
+use super::{Dialect, Statements};
+use crate::error::Result;
+use crate::plan::Expectation;
+use crate::plan::layout::{Layout, SUFFIXES};
+use crate::side::{Both, Side};
+use crate::value::{Domain, Tolerance, number};
+
+pub(super) fn value(data: impl Serialize) -> Value {
+    Value::from(minijinja::value::Serde(data))
+}
+
+impl Dialect {
+    /// What the macros in `templates/diff.sql` know of an engine.
+    pub(super) fn for_macros(&self) -> serde_json::Value {
+        serde_json::json!({
+            "capabilities": self.capabilities,
+            "expressions": self.expressions,
+            "tolerance": self.tolerance,
+        })
+    }
+}
+
+impl Statements<'_> {
+    /// Both sides must be in one database. `is_unique` says that no key repeats or is NULL.
+    pub fn diff_table(&self, layout: &Layout, is_unique: bool) -> Result<String> {
+        let columns: Vec<Value> =
+            layout.stems.iter().enumerate().map(|(index, stem)| self.table_column(index, stem)).collect();
+        let Both { source, target } = Both::from_fn(|side| {
+            let input = &self.plan.inputs[side];
+            context! { relation => input.relation.clone(), filters => input.filters.clone(), extras => self.extras(side) }
+        });
+        let plan = context! {
+            source, target, columns,
+            dialect => value(self.dialect(Side::Source).for_macros()),
+            is_unique => is_unique && self.plan.can_join_on_key(),
+            is_waived => value(self.plan.waivers.as_ref().map(Option::is_some)),
+        };
+        render("diff", context! { plan })
+    }
+
+    /// What accepted rules add to a side's rows.
+    fn extras(&self, side: Side) -> Vec<String> {
+        let of_rule = |rule: &Expectation| {
+            [
+                format!("{} as whydiff_rule_{}", rule.pair.sides.source.expression, rule.value_index),
+                format!("{} as whydiff_rule_{}", rule.flag, rule.flag_index()),
+            ]
+        };
+        let rules = self.plan.expectations.iter().filter(|_| side == Side::Source).flat_map(of_rule);
+        rules.chain(self.plan.waivers[side].iter().map(|flag| format!("{flag} as whydiff_waived"))).collect()
+    }
+
+    fn table_column(&self, index: usize, stem: &str) -> Value {
+        let (column, dialect) = (&self.plan.columns[index], self.dialect(Side::Source));
+        let alias = dialect.readable_identifier(stem);
+        let Both { source, target } = Both::from_fn(|side| {
+            let own = &column.sides[side];
+            let is_bare = own.expression == dialect.identifier(&own.name);
+            context! {
+                sql => if is_bare { dialect.readable_identifier(&own.name) } else { own.expression.clone() },
+                form => canonical(column, side, "{v}"),
+                merged => if column.shares_a_type() { "{v}" } else { &own.rule.read },
+            }
+        });
+        let [of_source, of_target, differs] =
+            SUFFIXES.map(|suffix| dialect.readable_identifier(&format!("{stem}{suffix}")));
+        let rules = self.plan.expectations.iter().filter(|rule| rule.column == index);
+        context! {
+            source, target,
+            rules => rules.map(|rule| self.table_rule(rule, &alias)).collect::<Vec<_>>(),
+            alias,
+            text => format!("whydiff_text_{}", index + 1),
+            names => context! { source => of_source, target => of_target, differs },
+            is_key => self.plan.key_indexes().contains(&index),
+            is_native => column.is_native,
+            needs_length => column.needs_length,
+            tolerance => column.tolerance.as_ref().map(|tolerance| table_tolerance(tolerance, column.domain())),
+        }
+    }
+
+    fn table_rule(&self, rule: &Expectation, alias: &str) -> Value {
+        let cells = Both::new(format!("s.whydiff_rule_{}", rule.value_index), format!("t.{alias}"));
+        let compared = Both::from_fn(|side| self.comparable(&rule.pair, side, &cells[side]));
+        context! {
+            flag => format!("s.whydiff_rule_{}", rule.flag_index()),
+            equal => format!("{} = {}", compared.source, compared.target),
+            texts => value(Both::from_fn(|side| canonical(&rule.pair, side, &cells[side]))),
+            value => cells.source,
+        }
+    }
+}
+
+fn table_tolerance(tolerance: &Tolerance, domain: Domain) -> Value {
+    let (kind, amount) = match tolerance {
+        Tolerance::Absolute(amount) => ("absolute", number::print(amount)),
+        Tolerance::Relative(share) => ("relative", number::print(share)),
+        Tolerance::Nanoseconds(span) => ("microseconds", (span / 1000).to_string()),
+    };
+    context! { kind, amount, is_time_of_day => domain == Domain::Time }
+}
