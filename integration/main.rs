@@ -4,6 +4,7 @@ mod dbt;
 mod faults;
 mod live;
 mod materialize;
+mod migration;
 mod pushdown;
 #[allow(dead_code, reason = "the embedded tests use more of it")]
 #[path = "../tests/support/mod.rs"]
@@ -38,4 +39,10 @@ fn accept_loop() {
 fn limits() {
     support::explained::check_limits(Engine::Postgres, Engine::Mysql);
     support::explained::check_limits(Engine::Mysql, Engine::Postgres);
+}
+
+#[test]
+fn large_tables() {
+    support::large::check((Engine::Postgres, Engine::Mysql));
+    support::large::check((Engine::Mysql, Engine::Mysql));
 }

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod checkpoint;
 mod cli;
 mod dbt;
 mod diff;
@@ -13,6 +14,7 @@ mod error;
 mod explain;
 mod phrase;
 mod plan;
+mod profile;
 mod progress;
 mod report;
 mod schema;

@@ -58,10 +58,7 @@ fn rows_are_written_in_each_format() {
     );
     assert_eq!(lines.len(), 3);
     let csv = folder.read("rows.csv");
-    assert!(
-        csv.contains("removed,8,5,,,'=1+1,,,Other\n") && csv.contains("added,9,,-5,,,\"\",,Other\n"),
-        "{csv}"
-    );
+    assert!(csv.contains("removed,8,5,,,'=1+1,,,Other\n") && csv.contains("added,9,,-5,,,\"\",,Other\n"), "{csv}");
     let query = format!(
         "select string_agg(concat_ws(':', id, note_source, note_target), ' ' order by id) from '{}/rows.parquet'",
         folder.path().display()

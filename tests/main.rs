@@ -1,10 +1,13 @@
 //! The tests that need no server: the real program, on files and the embedded engines.
 
+mod checkpoints;
 mod command_line;
 mod compile;
 mod explanations;
 mod files;
 mod formats;
+mod mapping;
+mod renames;
 mod support;
 
 use support::Engine;
@@ -45,4 +48,10 @@ fn materialized_tables() {
         support::tables::check_corrections(engine);
         support::tables::check_round_trip(engine);
     }
+}
+
+#[test]
+fn large_tables() {
+    support::large::check((Engine::Duckdb, Engine::Sqlite));
+    support::large::check((Engine::Sqlite, Engine::Sqlite));
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::flags::{ExplainFlags, Flags};
+use crate::checkpoint::Resume;
 use crate::dbt;
 
 const EXAMPLES: &str = "\
@@ -15,9 +16,17 @@ Examples:
   whydiff diff export.csv prod 'select * from orders where paid' --key id
   whydiff diff prod orders copy orders --save-rules expected.toml
   whydiff diff prod orders copy orders --accept expected.toml
+  whydiff schemas prod public copy shop
   whydiff run --format json -o report.json
 
 Exit status: 0 same, 1 different, 2 trouble.";
+
+const SCHEMAS_EXAMPLES: &str = "\
+Examples:
+  whydiff schemas postgres://me@db/shop public mysql://me@copy/shop shop
+  whydiff schemas prod sales sales_v2 --exclude-audit --skip 'tmp_*'
+  whydiff schemas old/ new/ --save-spec whydiff.toml
+  whydiff schemas prod public copy shop --resume";
 
 const COMPILE_EXAMPLES: &str = "\
 Examples:
@@ -77,6 +86,14 @@ pub enum Command {
         #[command(flatten)]
         options: Options,
     },
+    /// Compare every table of two schemas, or every file of two folders
+    #[command(after_help = SCHEMAS_EXAMPLES)]
+    Schemas {
+        #[command(flatten)]
+        schemas: Schemas,
+        #[command(flatten)]
+        options: Options,
+    },
     /// Print the SQL of a comparison, and run none of it
     #[command(after_help = COMPILE_EXAMPLES)]
     Compile {
@@ -122,6 +139,45 @@ pub struct Options {
     pub flags: Flags,
     #[command(flatten)]
     pub reporting: Reporting,
+    #[command(flatten)]
+    pub keeping: Keeping,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Keeping work")]
+pub struct Keeping {
+    /// Go on from the checkpoint of an earlier run
+    #[arg(long, value_name = "WHAT", value_enum, num_args = 0..=1, require_equals = true, default_missing_value = "unfinished")]
+    pub resume: Option<Resume>,
+    /// The checkpoint's folder [default: one under ~/.local/state/whydiff]
+    #[arg(long, value_name = "DIR")]
+    pub checkpoint: Option<PathBuf>,
+    /// Save nothing to resume from
+    #[arg(long, conflicts_with_all = ["resume", "checkpoint"])]
+    pub no_checkpoint: bool,
+    /// Keep --map and --map-table in the file of corrections
+    #[arg(long)]
+    pub save_mapping: bool,
+    /// Write the keys and mappings that were found as a spec file, to review and freeze
+    #[arg(long, value_name = "FILE")]
+    pub save_spec: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Schemas {
+    /// CONN SCHEMA [CONN2] SCHEMA2. A folder of files may stand for either side
+    #[arg(required = true, value_name = "SIDE")]
+    pub sides: Vec<String>,
+    /// Compare only these tables: names or globs
+    #[arg(long, value_name = "TABLES", value_delimiter = ',')]
+    pub tables: Vec<String>,
+    /// Leave these tables out: names or globs
+    #[arg(long, value_name = "TABLES", value_delimiter = ',')]
+    pub skip: Vec<String>,
+    /// Pair a table with one that has another name; with no TARGET, with none
+    #[arg(long, value_name = "SOURCE=TARGET", value_delimiter = ',')]
+    pub map_table: Vec<String>,
 }
 
 #[derive(Args)]

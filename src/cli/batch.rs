@@ -4,12 +4,15 @@ use std::sync::Mutex;
 
 use super::Status;
 use super::args::Options;
+use super::keep::{self, SpecOutput};
 use super::output::{Publisher, refuse_overwrites};
+use crate::checkpoint::{Checkpoint, Finding, Shelf};
 use crate::diff;
 use crate::error::{Error, Kind, Result};
 use crate::phrase::printable;
 use crate::progress::Progress;
-use crate::report::{Batch, Entry, EntryResult, Output, Report, rules_file, without_literals};
+use crate::report::{Batch, Entry, EntryResult, Output, Report, Verdict, rules_file, without_literals};
+use crate::schema::Change;
 use crate::side::Side;
 use crate::spec::{FailOn, MIN_MEMORY_BYTES, Spec, SpecFile, without_secrets};
 use crate::stop::Stop;
@@ -22,6 +25,8 @@ pub struct Task {
     pub work: Work,
     /// If the source's table does not exist, the task is unmatched for this reason rather than failed.
     pub if_no_source: Option<String>,
+    /// If the two tables have different names.
+    pub rename: Option<Change>,
 }
 
 pub enum Work {
@@ -32,15 +37,15 @@ pub enum Work {
 impl Task {
     pub fn compare(name: String, spec: Result<Spec>) -> Self {
         let work = spec.map_or_else(|error| Work::Known(failed(&error)), |spec| Work::Compare(Box::new(spec)));
-        Self { name, work, if_no_source: None }
+        Self { name, work, if_no_source: None, rename: None }
     }
 
     pub fn known(name: String, result: EntryResult) -> Self {
-        Self { name, work: Work::Known(result), if_no_source: None }
+        Self { name, work: Work::Known(result), if_no_source: None, rename: None }
     }
 
-    fn spec(&self) -> Option<&Spec> {
-        if let Work::Compare(spec) = &self.work { Some(spec) } else { None }
+    fn named_spec(&self) -> Option<(&str, &Spec)> {
+        if let Work::Compare(spec) = &self.work { Some((&self.name, spec)) } else { None }
     }
 }
 
@@ -50,7 +55,7 @@ fn failed(error: &Error) -> EntryResult {
 
 /// An engine's message may quote the value that it could not handle.
 pub fn redacted(spec: &Spec, error: Error) -> Error {
-    if spec.no_values { error.rewrite(without_literals) } else { error }
+    if spec.hides_values() { error.rewrite(without_literals) } else { error }
 }
 
 /// Does the work of one comparison, and saves its rules.
@@ -76,31 +81,51 @@ pub fn publish_one(entry: Entry, publisher: Publisher) -> Result<Status> {
     publisher.publish(&batch, true).map(|()| status(&batch))
 }
 
-pub fn run_one(name: Option<&str>, spec: &Spec, options: &Options, stop: &Stop) -> Result<Status> {
+pub fn run_one(name: Option<&str>, spec: &Spec, file: &SpecFile, options: &Options, stop: &Stop) -> Result<Status> {
     refuse_overwrites(&[spec], options.config.as_deref(), &options.reporting.output)?;
     let (publisher, progress) = (Publisher::new(&options.reporting)?, Progress::visible());
-    let sides = format!("{} -> {}", spec.sides.source.origin.name(), spec.sides.target.origin.name());
-    let entry = finished(name.unwrap_or(&sides), spec, || diff::run(spec, stop, &progress));
+    let (origins, table) = (spec.sides.as_ref().map(|side| &side.origin), spec.sides.source.origin.short_name());
+    let specs = [(name.unwrap_or(&table), spec)];
+    let spec_output = SpecOutput::new(&specs, options)?;
+    let checkpoint = keep::checkpoint(
+        &format!("diff {} {}", origins.source.address(), origins.target.address()),
+        &specs,
+        options,
+        &progress,
+    )?;
+    let shelf = Shelf::new(checkpoint.as_ref(), specs[0].0, spec);
+    let sides = format!("{} -> {}", origins.source.name(), origins.target.name());
+    let entry = finished(name.unwrap_or(&sides), spec, || diff::run(spec, stop, &progress, &shelf));
     progress.finish();
-    publish_one(entry?, publisher)
+    let batch = Batch::new(vec![entry?]);
+    checkpoint.as_ref().map_or(Ok(()), Checkpoint::finish)?;
+    spec_output.write(&batch, file)?;
+    keep::corrections(Some(table.clone()), &[], options, file)?;
+    publisher.publish(&batch, true).map(|()| status(&batch))
 }
 
-/// One that fails is listed as failed, and the others go on.
-pub fn run_many(tasks: Vec<Task>, file: &SpecFile, options: &Options, stop: &Stop) -> Result<Status> {
-    let specs: Vec<&Spec> = tasks.iter().filter_map(Task::spec).collect();
+/// One that fails is listed as failed, and the others go on. `command` tells this run's checkpoint from others'.
+pub fn run_many(command: &str, tasks: Vec<Task>, file: &SpecFile, options: &Options, stop: &Stop) -> Result<Status> {
+    let named: Vec<(&str, &Spec)> = tasks.iter().filter_map(Task::named_spec).collect();
+    let specs: Vec<&Spec> = named.iter().map(|(_, spec)| *spec).collect();
     refuse_overwrites(&specs, options.config.as_deref(), &options.reporting.output)?;
-    let publisher = Publisher::new(&options.reporting)?;
+    let (publisher, spec_output, progress) =
+        (Publisher::new(&options.reporting)?, SpecOutput::new(&named, options)?, Progress::visible());
+    let checkpoint = keep::checkpoint(command, &named, options, &progress)?;
     let fail_on = options.flags.clone().into_settings()?.overriding(file.defaults()?).fail_on;
     let runner = Runner {
         workers: workers(&specs),
         unmatched_fails: fail_on.is_none_or(|causes| causes.contains(&FailOn::Schema)),
         total: tasks.len(),
-        progress: Progress::visible(),
+        progress,
+        checkpoint: checkpoint.as_ref(),
         stop,
     };
     let entries = runner.run(tasks);
     runner.progress.finish();
     let batch = Batch::new(entries?);
+    checkpoint.as_ref().filter(|_| status(&batch) != Status::Trouble).map_or(Ok(()), Checkpoint::finish)?;
+    spec_output.write(&batch, file)?;
     publisher.publish(&batch, false).map(|()| status(&batch))
 }
 
@@ -126,6 +151,7 @@ struct Runner<'a> {
     unmatched_fails: bool,
     total: usize,
     progress: Progress,
+    checkpoint: Option<&'a Checkpoint>,
     stop: &'a Stop,
 }
 
@@ -154,12 +180,12 @@ impl Runner<'_> {
     }
 
     fn entry(&self, task: Task) -> Entry {
-        let Task { name, work, if_no_source } = task;
+        let Task { name, work, if_no_source, rename } = task;
         let result = match work {
             Work::Known(result) => result,
             Work::Compare(mut spec) => {
                 spec.resources.memory_bytes /= self.workers as u64;
-                match (finished(&name, &spec, || diff::run(&spec, self.stop, &Progress::hidden())), if_no_source) {
+                match (finished(&name, &spec, || self.report(&name, &spec, rename)), if_no_source) {
                     (Ok(entry), _) => return entry,
                     (Err(error), Some(reason)) if error.kind == Kind::NoTable(Side::Source) => {
                         EntryResult::Unmatched { reason }
@@ -169,6 +195,25 @@ impl Runner<'_> {
             }
         };
         Entry { name, is_failure: self.unmatched_fails && matches!(result, EntryResult::Unmatched { .. }), result }
+    }
+
+    /// A saved report stands in for the work, unless a file of rows that went with it is gone.
+    fn report(&self, name: &str, spec: &Spec, rename: Option<Change>) -> Result<Report> {
+        let shelf = Shelf::new(self.checkpoint, name, spec);
+        if let Some(mut report) =
+            shelf.value::<Report>("report")?.filter(|_| spec.rows.as_ref().is_none_or(|path| path.exists()))
+        {
+            report.run.resumed = true;
+            return Ok(report);
+        }
+        let mut report = diff::run(spec, self.stop, &Progress::hidden(), &shelf)?;
+        rename.into_iter().for_each(|change| report.add_change(change));
+        shelf.save_value(
+            "report",
+            if report.verdict == Verdict::Different { Finding::Differs } else { Finding::Same },
+            &report,
+        )?;
+        Ok(report)
     }
 
     fn announce(&self, entry: &Entry, done: usize) {

@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use super::args::{Command, DbtOptions, Explain, Format, Options};
+use super::args::{Command, DbtOptions, Explain, Format, Options, Schemas};
 use super::batch::{self, Task};
 use super::output::{Publisher, print, refuse_overwrites};
-use super::{Status, sides};
+use super::{Status, keep, schemas, sides};
 use crate::error::{Error, Result};
 use crate::phrase::printable;
 use crate::progress::Progress;
 use crate::side::Both;
-use crate::spec::{DEFAULT_PATH, Settings, Spec, SpecFile};
+use crate::spec::{DEFAULT_PATH, Settings, Spec, SpecFile, without_secrets};
 use crate::stop::Stop;
 use crate::{dbt, diff};
 
@@ -19,9 +19,10 @@ pub fn dispatch(command: Command, stop: &Stop) -> Result<Status> {
         Command::Diff { sides, options } => {
             let file = optional_spec_file(options.config.as_deref())?;
             let spec = of_sides(&sides, &options, &file)?.into_spec(&file)?;
-            batch::run_one(None, &spec, &options, stop)
+            batch::run_one(None, &spec, &file, &options, stop)
         }
         Command::Run { names, options } => run(names, &options, stop),
+        Command::Schemas { schemas, options } => run_schemas(&schemas, &options, stop),
         Command::Compile { arguments, dialect, options } => compile(arguments, dialect.as_deref(), &options, stop),
         Command::Explain(arguments) => explain(arguments, stop),
         Command::Dbt { project, options } => run_dbt(project, &options, stop),
@@ -71,17 +72,37 @@ fn run(names: Vec<String>, options: &Options, stop: &Stop) -> Result<Status> {
         return batch::run_one(
             Some(&name),
             &spec.map_err(|error| error.within(format!("[diffs.{name}]")))?,
+            &file,
             options,
             stop,
         );
     }
-    batch::run_many(specs.into_iter().map(|(name, spec)| Task::compare(name, spec)).collect(), &file, options, stop)
+    let command = format!("run {}", options.config.as_deref().unwrap_or(Path::new(DEFAULT_PATH)).display());
+    let status = batch::run_many(
+        &command,
+        specs.into_iter().map(|(name, spec)| Task::compare(name, spec)).collect(),
+        &file,
+        options,
+        stop,
+    )?;
+    keep::corrections(None, &[], options, &file).map(|()| status)
+}
+
+fn run_schemas(arguments: &Schemas, options: &Options, stop: &Stop) -> Result<Status> {
+    let file = optional_spec_file(options.config.as_deref())?;
+    let settings = options.flags.clone().into_settings()?.overriding(file.defaults()?);
+    let command = format!("schemas {}", without_secrets(&arguments.sides.join(" ")));
+    let status = batch::run_many(&command, schemas::tasks(arguments, &settings, &file, stop)?, &file, options, stop)?;
+    keep::corrections(None, &arguments.map_table, options, &file).map(|()| status)
 }
 
 /// Its arguments are sides, as for `diff`, unless each is the name of a comparison.
 fn compile(arguments: Vec<String>, dialect: Option<&str>, options: &Options, stop: &Stop) -> Result<Status> {
     if options.reporting.format != Format::Text {
         return Err(Error::new("compile prints SQL, and takes no --format"));
+    }
+    if options.keeping.save_spec.is_some() || options.keeping.save_mapping || options.keeping.resume.is_some() {
+        return Err(Error::new("compile runs nothing, so it has nothing to save or resume"));
     }
     let file =
         if arguments.len() < 2 { required_spec_file(options)? } else { optional_spec_file(options.config.as_deref())? };
@@ -132,11 +153,16 @@ fn run_dbt(project: DbtOptions, options: &Options, stop: &Stop) -> Result<Status
     let task = |(name, work): (String, dbt::Work)| match work {
         dbt::Work::Compare { settings, if_no_twin } => {
             let spec = settings.and_then(|own| {
-                flags.clone().overriding(own.overriding(defaults.clone())).named(&name).into_spec(&file)
+                flags
+                    .clone()
+                    .overriding(own.overriding(defaults.clone()))
+                    .named(&name)
+                    .into_spec(&file)
+                    .map(|spec| Spec { is_one_of_many: true, ..spec })
             });
             Task { if_no_source: Some(if_no_twin), ..Task::compare(name, spec) }
         }
         dbt::Work::Known(result) => Task::known(name, result),
     };
-    batch::run_many(dbt::models(&project.into())?.into_iter().map(task).collect(), &file, options, stop)
+    batch::run_many("dbt", dbt::models(&project.into())?.into_iter().map(task).collect(), &file, options, stop)
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
+use super::large_flags::LargeFlags;
 use crate::error::{Context, Error, Result};
 use crate::side::{Both, Side};
 use crate::spec::{FileOptions, Scalar, Settings, Tolerances};
@@ -30,9 +31,18 @@ pub struct Flags {
     /// Leave these columns out: names or globs
     #[arg(short = 'x', long, value_name = "COLS", value_delimiter = ',', help_heading = ROWS)]
     exclude: Vec<String>,
-    /// Pair a column with one that has another name
+    /// Leave out load and audit columns, found by name and by a clock default
+    #[arg(long, help_heading = ROWS)]
+    exclude_audit: bool,
+    /// Pair a column with one that has another name; with no TARGET, with none
     #[arg(long, value_name = "SOURCE=TARGET", value_delimiter = ',', help_heading = ROWS)]
     map: Vec<String>,
+    /// Pair columns and tables only by name and by --map
+    #[arg(long, help_heading = ROWS)]
+    no_auto_map: bool,
+    /// The file of saved corrections to the mapping [default: whydiff.mappings.toml]
+    #[arg(long, value_name = "FILE", help_heading = ROWS)]
+    mappings: Option<PathBuf>,
     /// A SQL filter for both sides
     #[arg(short = 'w', long = "where", value_name = "SQL", help_heading = ROWS)]
     filter: Option<String>,
@@ -96,7 +106,7 @@ pub struct Flags {
     target_sheet: Option<String>,
 
     /// The algorithm [default: auto]
-    #[arg(short, long, value_name = "NAME", value_parser = ["auto", "joindiff", "hashdiff", "localdiff"], help_heading = HOW)]
+    #[arg(short, long, value_name = "NAME", value_parser = ["auto", "joindiff", "hashdiff", "localdiff", "profile", "cascade"], help_heading = HOW)]
     algorithm: Option<String>,
     /// The ways that hashdiff splits a bucket [default: from the probe]
     #[arg(long, value_name = "N", help_heading = HOW)]
@@ -120,6 +130,9 @@ pub struct Flags {
     #[arg(long, value_name = "DURATION", help_heading = HOW)]
     timeout: Option<String>,
 
+    /// Count renames and type changes as differences
+    #[arg(long, help_heading = STATUS)]
+    strict_schema: bool,
     /// Exit 2 if fewer rows were compared
     #[arg(long, value_name = "N", help_heading = STATUS)]
     min_rows: Option<u64>,
@@ -130,9 +143,10 @@ pub struct Flags {
     /// Keep a history of runs in those tables, instead of replacing them
     #[arg(long, help_heading = OUTPUT)]
     append: bool,
-
     #[command(flatten)]
     outcome: OutcomeFlags,
+    #[command(flatten)]
+    large: LargeFlags,
 }
 
 /// What to make of the differences, however they were found.
@@ -220,7 +234,11 @@ impl Flags {
             threads: self.threads,
             memory_limit: self.memory_limit.map(Scalar::Text),
             timeout: self.timeout.map(Scalar::Text),
-            ..self.outcome.into_settings()?
+            exclude_audit: self.exclude_audit.then_some(true),
+            no_auto_map: self.no_auto_map.then_some(true),
+            mappings: self.mappings,
+            strict_schema: self.strict_schema.then_some(true),
+            ..self.outcome.into_settings()?.over(self.large.into_settings())
         })
     }
 
@@ -263,7 +281,7 @@ fn choice<T: DeserializeOwned>(word: &str, flag: &str) -> Result<T> {
     })
 }
 
-fn assignments(values: Vec<String>, flag: &str, form: &str) -> Result<Option<BTreeMap<String, String>>> {
+pub fn assignments(values: Vec<String>, flag: &str, form: &str) -> Result<Option<BTreeMap<String, String>>> {
     let mut pairs = BTreeMap::new();
     for value in values {
         let (name, assigned) =

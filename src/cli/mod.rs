@@ -4,7 +4,10 @@ mod args;
 mod batch;
 mod commands;
 mod flags;
+mod keep;
+mod large_flags;
 mod output;
+mod schemas;
 mod sides;
 
 use std::io::Write;

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::side::Both;
 use crate::spec::{Connection, SideSettings, SpecFile};
 
-const FILE_EXTENSIONS: [&str; 11] =
+pub const FILE_EXTENSIONS: [&str; 11] =
     ["csv", "tsv", "txt", "psv", "parquet", "json", "jsonl", "ndjson", "xlsx", "gz", "zst"];
 const FORMS: &str =
     "write FILE FILE, CONN RELATION RELATION, CONN RELATION CONN RELATION, FILE CONN RELATION or CONN RELATION FILE";

@@ -104,13 +104,8 @@ impl Node {
         self.config["materialized"] == "ephemeral"
     }
 
-    /// `"schema"."table"`, as a spec names a table on any engine.
     pub fn relation(&self) -> String {
-        let parts = self.schema.iter().chain([self.alias.as_ref().unwrap_or(&self.name)]);
-        let is_plain = |part: &str| part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let quoted =
-            |part: &String| if is_plain(part) { part.clone() } else { format!("\"{}\"", part.replace('"', "\"\"")) };
-        parts.map(quoted).collect::<Vec<_>>().join(".")
+        crate::sql::table_name(self.schema.as_deref(), self.alias.as_ref().unwrap_or(&self.name))
     }
 
     /// `meta.whydiff`, which newer versions of dbt keep under `config`.

@@ -7,41 +7,66 @@ use crate::schema::{Column, Schema, find_name};
 use crate::side::Side;
 use crate::sql::{TableName, fill, split_name};
 
+/// A row's NULLs are empty text.
 pub fn catalog(
     session: &mut Session,
     query: &str,
     schema: Option<&str>,
     table: Option<&str>,
 ) -> Result<Vec<Vec<String>>> {
-    let dialect = session.dialect;
-    let rows = session.table(&fill(
-        query,
-        &[("schema", &dialect.literal_or_null(schema)), ("table", &dialect.literal_or_null(table))],
-    ))?;
-    // Every catalog query has at most four columns, so none can be indexed out of range.
-    Ok(rows
-        .into_iter()
-        .map(|row| {
-            row.into_iter().map(Option::unwrap_or_default).chain(std::iter::repeat(String::new())).take(4).collect()
-        })
-        .collect())
+    let rows = with_nulls(session, query, schema, table)?;
+    Ok(rows.into_iter().map(|row| row.into_iter().map(Option::unwrap_or_default).collect()).collect())
 }
 
-pub fn schema_of(session: &mut Session, table: &TableName) -> Result<Schema> {
-    let (dialect, TableName { schema, name }) = (session.dialect, table);
-    let mut columns = Vec::new();
-    for row in catalog(session, &dialect.catalog.columns, Some(schema), Some(name))? {
-        columns.push(Column { is_required: row[3] == "1", ..Column::named(dialect, &row[0], &row[1], &row[2]) });
-    }
+fn with_nulls(
+    session: &mut Session,
+    query: &str,
+    schema: Option<&str>,
+    table: Option<&str>,
+) -> Result<Vec<Vec<Option<String>>>> {
+    let dialect = session.dialect;
+    let values = [("schema", &*dialect.literal_or_null(schema)), ("table", &dialect.literal_or_null(table))];
+    let mut rows = session.table(&fill(query, &values))?;
+    // No catalog query has more columns, so none can be indexed out of range.
+    rows.iter_mut().for_each(|row| row.resize(5, None));
+    Ok(rows)
+}
+
+pub fn columns_of(session: &mut Session, table: &TableName) -> Result<Vec<Column>> {
+    let dialect = session.dialect;
+    let column = |mut row: Vec<Option<String>>| {
+        let text = |index: usize| row[index].as_deref().unwrap_or_default();
+        let column = Column { is_required: text(3) == "1", ..Column::named(dialect, text(0), text(1), text(2)) };
+        Column { default: row[4].take(), ..column }
+    };
+    let rows = with_nulls(session, &dialect.catalog.columns, Some(&table.schema), Some(&table.name))?;
+    let mut columns: Vec<Column> = rows.into_iter().map(column).collect();
     if columns.is_empty() {
         return Err(Error::new("it has no column that this user may read").hint("grant SELECT on it"));
     }
-    let mut parts = catalog(session, &dialect.catalog.keys, Some(schema), Some(name))?;
-    parts.sort_by_key(|row| row[1] != "1");
-    let keys = parts.chunk_by(|a, b| a[0] == b[0]).map(|key| key.iter().map(|row| row[2].clone()).collect::<Vec<_>>());
-    let keys = keys.filter(|key| key.iter().all(|name| !name.is_empty())).collect();
     retype_by_definition(session, &dialect.table(table), &mut columns)?;
-    Ok(Schema { columns, keys })
+    Ok(columns)
+}
+
+pub fn schema_of(session: &mut Session, table: &TableName, is_view: bool) -> Result<Schema> {
+    let (queries, columns) = (&session.dialect.catalog, columns_of(session, table)?);
+    // Each constraint's columns, and what its rows say besides.
+    let mut constraints = |query: &str| {
+        let parts = catalog(session, query, Some(&table.schema), Some(&table.name))?;
+        let whole = parts
+            .chunk_by(|a, b| a[0] == b[0])
+            .map(|key| (key.iter().map(|row| row[2].clone()).collect::<Vec<_>>(), key[0][1].clone()));
+        Ok::<Vec<_>, Error>(whole.filter(|(names, _)| names.iter().all(|name| !name.is_empty())).collect())
+    };
+    let mut keys = constraints(&queries.keys)?;
+    keys.sort_by_key(|(_, is_primary)| is_primary != "1");
+    Ok(Schema {
+        columns,
+        has_primary_key: keys.first().is_some_and(|(_, is_primary)| is_primary == "1"),
+        keys: keys.into_iter().map(|(names, _)| names).collect(),
+        foreign_keys: if is_view { Vec::new() } else { constraints(&queries.foreign_keys)? },
+        has_constraints: !is_view,
+    })
 }
 
 fn retype_by_definition(session: &mut Session, relation: &str, columns: &mut [Column]) -> Result<()> {
@@ -60,7 +85,8 @@ fn retype_by_definition(session: &mut Session, relation: &str, columns: &mut [Co
 }
 
 /// Finds `name` or `schema.name`, exactly or else in another case. A name may itself hold a dot.
-pub fn find_table(session: &mut Session, written: &str, side: Side) -> Result<TableName> {
+/// Also says whether it is a view.
+pub fn find_table(session: &mut Session, written: &str, side: Side) -> Result<(TableName, bool)> {
     let query = &session.dialect.catalog.tables;
     let parts = split_name(written);
     let (schema, name) = match parts.as_slice() {
@@ -75,7 +101,10 @@ pub fn find_table(session: &mut Session, written: &str, side: Side) -> Result<Ta
         };
         let names: Vec<String> = found.iter().map(|row| qualify(&row[0], &row[1])).collect();
         if let Some(index) = find_name(&qualify(schema.unwrap_or_default(), name), &names)? {
-            return Ok(TableName { schema: found[index][0].clone(), name: found[index][1].clone() });
+            return Ok((
+                TableName { schema: found[index][0].clone(), name: found[index][1].clone() },
+                found[index][2] == "view",
+            ));
         }
     }
     let names: Vec<String> =

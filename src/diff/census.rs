@@ -1,12 +1,9 @@
-//! Counting each side's rows and keys, and settling on a key when none was given or declared.
+//! Counting each side's rows and keys.
 
 use super::session::Sessions;
 use crate::error::{Error, Result};
-use crate::plan::{Input, Plan};
-use crate::schema::Mapping;
 use crate::side::Both;
-use crate::spec::{KeyChoice, Spec};
-use crate::sql::{Hash, Statements};
+use crate::sql::Statements;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Census {
@@ -36,29 +33,6 @@ pub fn take(sessions: &mut Sessions, sql: Statements) -> Result<Both<Census>> {
     })
 }
 
-/// The plan, and the census if finding the key took one.
-pub fn plan_with_key(
-    sessions: &mut Sessions,
-    spec: &Spec,
-    inputs: &Both<Input>,
-) -> Result<(Plan, Option<Both<Census>>)> {
-    let mapping = Mapping::new(spec, inputs.as_ref().map(|input| &input.schema))?;
-    if !mapping.keys.is_empty() || spec.key != KeyChoice::Find {
-        return Ok((Plan::new(spec, inputs, &mapping)?, None));
-    }
-    for guess in mapping.key_guesses(&inputs.source.schema) {
-        let plan = Plan::new(spec, inputs, &guess)?;
-        if plan.has_exact_keys() {
-            let census = take(sessions, Statements { plan: &plan, hash: Hash::Md5 })?;
-            if census.all(Census::is_unique) {
-                return Ok((plan, Some(census)));
-            }
-        }
-    }
-    let mut plan = Plan::new(spec, inputs, &mapping)?;
-    plan.warnings.push(
-        "no key was declared or found, so a changed row counts as one removed and one added; name a key with --key"
-            .to_string(),
-    );
-    Ok((plan, None))
+pub fn count(sessions: &mut Sessions, sql: Statements) -> Result<Both<u64>> {
+    sessions.each(|side, session| session.count(&sql.count(side)?))
 }

@@ -1,16 +1,14 @@
 //! `whydiff compile`: the SQL of a comparison, none of which is run.
 
-use std::path::Path;
-
 use super::prepare::{Files, Prepared, Setting};
 use super::search;
 use crate::error::{Error, Result};
 use crate::plan::{Input, Plan};
 use crate::progress::Progress;
-use crate::schema::{Column, Mapping};
+use crate::schema::{Column, Mapping, Pairing};
 use crate::side::{Both, Side};
 use crate::spec::{Algorithm, Origin, Relation, Spec};
-use crate::sql::{Dialect, Hash, Statements};
+use crate::sql::{Dialect, Hash, Statements, table_name};
 use crate::stop::Stop;
 
 /// With a `dialect`, both sides are taken to be tables in one database of that engine.
@@ -52,8 +50,7 @@ fn unconnected(spec: &Spec) -> Spec {
     let mut moved = spec.clone();
     for side in Side::BOTH {
         let origin = &spec.sides[side].origin;
-        let file_name = Path::new(origin.name()).file_name().unwrap_or_default().to_string_lossy();
-        let table = Relation::Table(file_name.split('.').next().unwrap_or_default().to_string());
+        let table = Relation::Table(table_name(None, &origin.short_name()));
         moved.sides[side].origin = Origin::Unconnected { relation: origin.relation().cloned().unwrap_or(table) };
     }
     moved
@@ -68,14 +65,16 @@ fn own_dialect(spec: &Spec, side: Side) -> Result<&'static Dialect> {
 
 /// A rule is taken to have the type of the target's column.
 fn declared_plan(spec: &Spec, dialects: Both<&'static Dialect>) -> Result<Plan> {
-    if spec.window.is_some() {
-        return Err(Error::new("--window cannot be compiled from declared columns").hint("write it as a `where`"));
+    if spec.window.is_some() || spec.incremental.is_some() || spec.sampling.is_some() {
+        return Err(Error::new("--window, --incremental and --sample cannot be compiled from declared columns")
+            .hint("write a `where` instead"));
     }
     let inputs = Both::try_from_fn(|side| {
         Input::declared(&spec.sides[side], dialects[side]).map_err(|error| error.within(side))
     })?;
-    let mapping = Mapping::new(spec, inputs.as_ref().map(|input| &input.schema))?;
-    let mut plan = Plan::new(spec, &inputs, &mapping)?.with_tolerances(&spec.tolerances)?;
+    let schemas = inputs.as_ref().map(|input| &input.schema);
+    let mapping = Mapping::new(spec, schemas, &Pairing::new(spec, schemas)?)?;
+    let mut plan = Plan::new(spec, &inputs, &mapping)?.with_tolerances(spec)?;
     let guess = |plan: &Plan, _, column: Option<usize>, sql: &str| {
         let index = column.unwrap_or(0);
         let class = dialects.source.class_for(plan.columns[index].sides.target.rule.family);
@@ -88,6 +87,7 @@ fn declared_plan(spec: &Spec, dialects: Both<&'static Dialect>) -> Result<Plan> 
 /// For each side that is a file, `files` has its portable relation if there is one.
 fn script(spec: &Spec, mut plan: Plan, hash: Option<Hash>, files: Both<Option<Option<String>>>) -> Result<String> {
     let (algorithm, note) = search::choose(spec, &plan, hash)?;
+    let profiles = spec.wants_profile().then(|| profile_script(spec, &plan, hash)).transpose()?.unwrap_or_default();
     plan.warnings.extend(note);
     if algorithm == Algorithm::Joindiff {
         for side in Side::BOTH.into_iter().filter(|&side| files[side] == Some(None)) {
@@ -100,10 +100,18 @@ fn script(spec: &Spec, mut plan: Plan, hash: Option<Hash>, files: Both<Option<Op
     let sql = Statements { plan: &plan, hash: hash.unwrap_or(Hash::Md5) };
     let body = match algorithm {
         _ if plan.columns.is_empty() => return Err(Error::new("neither side has a column, so there is no SQL")),
+        Algorithm::Profile => String::new(),
         Algorithm::Joindiff => sql.join_script()?,
         Algorithm::Hashdiff => sql.bisection_script()?,
         _ => sql.reading_script()?,
     };
-    let name = format!("{algorithm:?}").to_lowercase();
-    Ok(sql.heading(&name, spec.sides.as_ref().map(|side| side.origin.name())) + &body)
+    let name =
+        format!("{:?}", if spec.algorithm == Algorithm::Cascade { spec.algorithm } else { algorithm }).to_lowercase();
+    Ok(sql.heading(&name, spec.sides.as_ref().map(|side| side.origin.name())) + &profiles + &body)
+}
+
+fn profile_script(spec: &Spec, plan: &Plan, hash: Option<Hash>) -> Result<String> {
+    let sql = Statements { plan: &plan.without_rules().with_exact_forms()?, hash: super::profile::required(hash)? };
+    let checksums = (spec.algorithm == Algorithm::Cascade).then(|| sql.checksum_script()).transpose()?;
+    Ok(sql.profile_script(spec.show_values)? + &checksums.map(|script| script + "\n").unwrap_or_default())
 }

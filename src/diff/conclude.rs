@@ -10,6 +10,7 @@ use crate::explain::{Differences, Explanation, Inquiry, explain};
 use crate::phrase::counted;
 use crate::report::{Outcome, Report, RowCounts, RowsFile};
 use crate::side::Both;
+use crate::spec::{Algorithm, Spec};
 use crate::sql::Hash;
 
 pub fn conclude<'a>(
@@ -20,14 +21,7 @@ pub fn conclude<'a>(
 ) -> Result<(Report, Explanation<'a>)> {
     let Job { spec, plan, progress, .. } = *job;
     let rows = row_counts(found)?;
-    if rows.source.max(rows.target) < spec.min_rows {
-        return Err(Error::new(format!(
-            "only {} compared, and --min-rows asks for {}",
-            counted(rows.source.max(rows.target), "row"),
-            spec.min_rows
-        ))
-        .hint("check the filters, and that both sides are loaded"));
-    }
+    require_rows(spec, &rows)?;
     progress.phase("Explaining");
     let started = Instant::now();
     let min_rate = found
@@ -42,7 +36,7 @@ pub fn conclude<'a>(
     let report = Report::new(&Outcome {
         spec,
         plan,
-        algorithm: found.algorithm,
+        algorithm: if spec.algorithm == Algorithm::Cascade { spec.algorithm } else { found.algorithm },
         rows,
         changed_by_column: &found.counts.by_column,
         repeated_keys: found.repeated_keys,
@@ -53,6 +47,19 @@ pub fn conclude<'a>(
     });
     progress.meter.milliseconds_explaining.add(started.elapsed().as_millis() as u64);
     Ok((report, explanation))
+}
+
+pub fn require_rows(spec: &Spec, rows: &RowCounts) -> Result<()> {
+    let compared = rows.source.max(rows.target);
+    if compared < spec.min_rows {
+        return Err(Error::new(format!(
+            "only {} compared, and --min-rows asks for {}",
+            counted(compared, "row"),
+            spec.min_rows
+        ))
+        .hint("check the filters, and that both sides are loaded"));
+    }
+    Ok(())
 }
 
 pub fn write_rows(
@@ -82,5 +89,6 @@ fn row_counts(found: &Found) -> Result<RowCounts> {
         added: counts.unmatched.target,
         accepted: counts.accepted,
         waived: counts.waived.source + counts.waived.target,
+        estimated: false,
     })
 }

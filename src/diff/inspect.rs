@@ -16,14 +16,14 @@ pub fn inspect(session: &mut Session, spec: &SideSpec, side: Side, file: Option<
     let dialect = session.dialect;
     let (relation, schema) = match spec.origin.relation() {
         Some(Relation::Table(name)) => {
-            let table = catalog::find_table(session, name, side)?;
-            (dialect.table(&table), Some(catalog::schema_of(session, &table)?))
+            let (table, is_view) = catalog::find_table(session, name, side)?;
+            (dialect.table(&table), Some(catalog::schema_of(session, &table, is_view)?))
         }
         Some(Relation::Query(sql)) => (format!("({}) q", dialect.checked_query(sql)?), None),
         None => file.map(|file| (file.relation.clone(), file.schema.clone())).unwrap_or_default(),
     };
-    let schema =
-        schema.map_or_else(|| describe(session, &relation).map(|columns| Schema { columns, keys: Vec::new() }), Ok)?;
+    let schema = schema
+        .map_or_else(|| describe(session, &relation).map(|columns| Schema { columns, ..Schema::default() }), Ok)?;
     let mut input = Input {
         dialect,
         relation,

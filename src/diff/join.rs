@@ -32,7 +32,7 @@ pub fn run<'a>(job: &Job<'a>, session: &mut Session, sql: Statements<'a>, census
     if !plan.can_join_on_key() || !census.all(Census::is_unique) {
         return Ok(Joined { sorters: surplus(job, session, sql)?, sampled: None, accepted: 0 });
     }
-    let accepted = if plan.expectations.is_empty() { 0 } else { session.numbers(&sql.join_accepted()?)?.iter().sum() };
+    let accepted = if plan.expectations.is_empty() { 0 } else { session.count(&sql.join_accepted()?)? };
     let may_sample = plan.has_exact_keys() && !session.dialect.capabilities.in_process && !job.needs_every_row;
     let (sorters, rows) = read(session, &sql.join(may_sample.then_some(MAX_ROWS + 1))?)?;
     if !may_sample || rows <= MAX_ROWS {

@@ -2,13 +2,16 @@
 
 use std::sync::Mutex;
 
-use super::census::{self, Census};
+use super::census::Census;
+use super::discover::{Discovery, Explorer};
+use super::incremental::{self, Increment};
+use super::sample::{self, Drawn};
 use super::session::{Session, Sessions};
 use super::{accept, inspect, window};
 use crate::engine::Access;
 use crate::engine::files::{Loaded, Request, Store};
 use crate::error::{Error, Result};
-use crate::plan::Plan;
+use crate::plan::{Input, Plan};
 use crate::progress::Progress;
 use crate::side::{Both, Side};
 use crate::spec::{Origin, Spec};
@@ -54,6 +57,10 @@ pub struct Prepared {
     pub plan: Plan,
     /// If finding the key took one.
     pub census: Option<Both<Census>>,
+    /// The sides before any window, sample or watermark, if no sample has shown that the key matches the right rows.
+    pub untried: Option<Both<Input>>,
+    pub sample: Option<Drawn>,
+    pub increment: Option<Increment>,
 }
 
 impl Setting<'_> {
@@ -67,14 +74,25 @@ impl Setting<'_> {
             inspect::inspect(session, &spec.sides[side], side, self.files.loaded[side].as_ref())
         })?;
         inspect::fill_blank_files(&mut inputs);
-        let (plan, census) = census::plan_with_key(&mut sessions, spec, &inputs)?;
-        let mut plan = plan.with_tolerances(&spec.tolerances)?;
+        let discovery = Explorer { spec, inputs: &inputs, hash }.plan(&mut sessions)?;
+        self.refine(sessions, hash, discovery)
+    }
+
+    /// Adds all that depends on the key: tolerances, rules, and the filters that choose rows.
+    pub fn refine(&self, mut sessions: Sessions, hash: Option<Hash>, discovery: Discovery) -> Result<Prepared> {
+        let (spec, Discovery { plan, census, is_tried }) = (self.spec, discovery);
+        let inputs = plan.inputs.clone();
+        let mut plan = plan.with_tolerances(spec)?;
         if plan.keys().is_empty() && (spec.settle.is_some() || spec.recheck.is_some()) {
             return Err(Error::new("--settle and --recheck need a key, to find rows again").hint("name one with --key"));
         }
         accept::add_rules(&mut sessions, spec, &mut plan)?;
         window::apply(&mut sessions, spec, &mut plan).map_err(|error| error.within("--window"))?;
-        Ok(Prepared { sessions, hash, plan, census: census.filter(|_| spec.window.is_none()) })
+        let increment =
+            incremental::apply(&mut sessions, spec, &mut plan).map_err(|error| error.within("--incremental"))?;
+        let sample = sample::apply(&mut sessions, spec, &mut plan, hash)?;
+        let census = census.filter(|_| plan.inputs.source.filters == inputs.source.filters);
+        Ok(Prepared { sessions, hash, plan, census, untried: (!is_tried).then_some(inputs), sample, increment })
     }
 
     pub fn connect(&self) -> Result<Sessions> {
@@ -86,7 +104,7 @@ impl Setting<'_> {
         Ok(Sessions::apart(self.stop.on_both(Both::new((), ()), |side, ()| self.open(side))?, labels))
     }
 
-    fn open(&self, side: Side) -> Result<Session> {
+    pub fn open(&self, side: Side) -> Result<Session> {
         let meter = &self.progress.meter;
         match (&self.spec.sides[side].origin, &self.files.store) {
             (Origin::Database { connection, .. }, _) => {

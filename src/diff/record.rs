@@ -36,9 +36,13 @@ impl Record {
                 cells.push(row.text(offset + index).map_err(|error| error.within(format!("`{}`", column.name)))?);
             }
         }
+        Ok(Self::new(plan, side, cells))
+    }
+
+    pub fn new(plan: &Plan, side: Side, cells: Cells) -> Self {
         let key =
             hash_cells(plan.identity_indexes().map(|index| plan.columns[index].canonical(side, cells.get(index))));
-        Ok(Self { key, cells: Arc::new(cells), is_copy: false })
+        Self { key, cells: Arc::new(cells), is_copy: false }
     }
 
     /// By key hash, and under one key by the byte order of the cells' canonical texts.

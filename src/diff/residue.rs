@@ -52,7 +52,7 @@ impl<'a> Residue<'a> {
                 let Some(mut record) = records[side].take() else { continue };
                 if let Some(earlier) = previous[side].as_ref().filter(|earlier| earlier.key == record.key) {
                     repeated_keys[side] += 1;
-                    record.is_copy = Record::order(plan, (side, earlier), (side, &record)).is_eq();
+                    record.is_copy |= Record::order(plan, (side, earlier), (side, &record)).is_eq();
                 }
                 if !is_pair {
                     writers[side].push(record.clone())?;
@@ -101,6 +101,10 @@ impl<'a> Residue<'a> {
             (true, _) => Pairing::Accepted,
             (false, _) => Pairing::Differs(RowDiff { key, rows, changed, is_copy: false }),
         }
+    }
+
+    pub fn records(&self, side: Side) -> Result<Records<'_>> {
+        self.tapes[side].play()
     }
 
     /// Keeps the rows whose key passes.

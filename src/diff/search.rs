@@ -7,6 +7,7 @@ use super::counts::Counts;
 use super::residue::Residue;
 use super::session::Sessions;
 use super::settle::{self, Sightings};
+use super::sorter::Sorter;
 use super::{census, join, local};
 use crate::error::{Error, Kind, Result};
 use crate::explain::RowDiff;
@@ -29,6 +30,8 @@ pub struct Found<'a> {
     pub rates: Option<SampleRates>,
     pub settling: Option<Settling>,
     pub notes: Vec<String>,
+    /// The part of `counts.accepted` that never came back.
+    pub accepted_in_place: u64,
 }
 
 /// The algorithm, and why it is not the one that was asked for or would be expected.
@@ -39,8 +42,9 @@ pub fn choose(spec: &Spec, plan: &Plan, hash: Option<Hash>) -> Result<(Algorithm
             return Err(Error::new("joindiff needs both sides in one database")
                 .hint("use --algorithm hashdiff, or leave the choice to whydiff"));
         }
-        Algorithm::Auto if spec.is_one_database() && !is_bisected => Algorithm::Joindiff,
-        Algorithm::Auto => Algorithm::Hashdiff,
+        Algorithm::Profile => return Ok((Algorithm::Profile, None)),
+        Algorithm::Auto | Algorithm::Cascade if spec.is_one_database() && !is_bisected => Algorithm::Joindiff,
+        Algorithm::Auto | Algorithm::Cascade => Algorithm::Hashdiff,
         algorithm => algorithm,
     };
     let obstacle = match plan.unprovable_column() {
@@ -57,7 +61,7 @@ pub fn choose(spec: &Spec, plan: &Plan, hash: Option<Hash>) -> Result<(Algorithm
 }
 
 impl<'a> Found<'a> {
-    fn new(job: &Job<'a>, algorithm: Algorithm, residue: Residue<'a>, totals: Both<u64>) -> Result<Self> {
+    pub fn new(job: &Job<'a>, algorithm: Algorithm, residue: Residue<'a>, totals: Both<u64>) -> Result<Self> {
         let counts = Counts::of(job.plan, &residue)?;
         Ok(Self {
             algorithm,
@@ -69,10 +73,16 @@ impl<'a> Found<'a> {
             rates: None,
             settling: None,
             notes: Vec::new(),
+            accepted_in_place: 0,
         })
     }
 
-    fn with_census(job: &Job<'a>, algorithm: Algorithm, residue: Residue<'a>, census: Both<Census>) -> Result<Self> {
+    pub fn with_census(
+        job: &Job<'a>,
+        algorithm: Algorithm,
+        residue: Residue<'a>,
+        census: Both<Census>,
+    ) -> Result<Self> {
         let found = Self::new(job, algorithm, residue, census.map(|census| census.rows))?;
         // Keys that SQL cannot fully normalize may turn out to be repeated only when their rows come back.
         Ok(Self {
@@ -80,6 +90,17 @@ impl<'a> Found<'a> {
             is_unique: census.all(Census::is_unique),
             ..found
         })
+    }
+
+    pub fn and_accepted(mut self, rows: u64) -> Self {
+        self.counts.accepted += rows;
+        Self { accepted_in_place: self.accepted_in_place + rows, ..self }
+    }
+
+    /// The same finding, judged again from other rows.
+    pub fn with_rows(self, job: &Job<'a>, sorters: Both<Sorter>, totals: Both<u64>) -> Result<Self> {
+        let found = Self::new(job, self.algorithm, job.residue(sorters)?, totals)?.and_accepted(self.accepted_in_place);
+        Ok(Self { repeated_keys: self.repeated_keys, notes: self.notes, ..found })
     }
 
     /// How many differing rows one that came back stands for.
@@ -119,8 +140,7 @@ pub fn find<'a>(
     if let Some((counts, rates)) = joined.sampled {
         (found.counts, found.rates) = (counts, Some(rates));
     }
-    found.counts.accepted += joined.accepted;
-    Ok(found)
+    Ok(found.and_accepted(joined.accepted))
 }
 
 fn read_whole<'a>(job: &Job<'a>, sessions: &mut Sessions, sql: Statements<'a>) -> Result<Found<'a>> {
@@ -138,7 +158,7 @@ fn bisect<'a>(job: &Job<'a>, sessions: &mut Sessions, sql: Statements<'a>, censu
     let obstacle = match bisection.run(census.map(|census| census.rows)) {
         Ok(true) => None,
         Ok(false) => Some("most rows differ, or are spelled differently"),
-        Err(error) if error.kind == Kind::Unhashable && job.spec.algorithm == Algorithm::Auto => {
+        Err(error) if error.kind == Kind::Unhashable && job.spec.algorithm != Algorithm::Hashdiff => {
             Some("a row is too large for the server to hash")
         }
         Err(error) => return Err(error),
@@ -146,20 +166,19 @@ fn bisect<'a>(job: &Job<'a>, sessions: &mut Sessions, sql: Statements<'a>, censu
     let Bisection { sorters, fetched_by_rule, .. } = bisection;
     if let Some(obstacle) = obstacle {
         drop(sorters);
-        let algorithm = if job.spec.algorithm == Algorithm::Auto { Algorithm::Localdiff } else { Algorithm::Hashdiff };
+        let algorithm =
+            if job.spec.algorithm == Algorithm::Hashdiff { Algorithm::Hashdiff } else { Algorithm::Localdiff };
         return Ok(Found {
             algorithm,
             notes: vec![format!("both sides were read whole, because {obstacle}")],
             ..read_whole(job, sessions, sql)?
         });
     }
-    let mut found = Found::with_census(job, Algorithm::Hashdiff, job.residue(sorters)?, census)?;
-    if let Some(statement) = sql.count_changed_by_rule() {
-        // Those that did not come back matched the target as the rule said they would.
-        found.counts.accepted +=
-            sessions.of(Side::Source).numbers(&statement?)?.iter().sum::<u64>().saturating_sub(fetched_by_rule);
-    }
-    Ok(found)
+    let changed_by_rule =
+        sql.count_changed_by_rule().map_or(Ok(0), |statement| sessions.of(Side::Source).count(&statement?))?;
+    // Those that did not come back matched the target as the rule said they would.
+    let accepted = changed_by_rule.saturating_sub(fetched_by_rule);
+    Ok(Found::with_census(job, Algorithm::Hashdiff, job.residue(sorters)?, census)?.and_accepted(accepted))
 }
 
 /// Waits, reads the differing keys again in new snapshots, and keeps the differences that have not moved.

@@ -131,6 +131,10 @@ impl Session {
         numbers.ok_or_else(|| Error::new("the engine sent no row for an aggregate"))
     }
 
+    pub fn count(&mut self, sql: &str) -> Result<u64> {
+        Ok(self.numbers(sql)?.iter().sum())
+    }
+
     pub fn describe(&mut self, sql: &str) -> Result<Vec<Described>> {
         self.meter.queries.add(1);
         self.engine.describe(sql, &self.stop)

@@ -10,7 +10,8 @@ use super::Job;
 use super::listing::{MAX_KEY_BYTES, batches};
 use super::record::{Record, hash_cells};
 use super::residue::Residue;
-use super::session::Sessions;
+use super::session::{Session, Sessions};
+use super::sorter::Sorter;
 use crate::error::{Context, Error, Result};
 use crate::explain::{Differences, RowDiff};
 use crate::phrase::listed;
@@ -35,9 +36,19 @@ pub struct Sightings(HashMap<u128, Sighting>);
 
 impl Sightings {
     pub fn of(plan: &Plan, residue: &Residue) -> Result<Self> {
+        Self::among(plan, residue, |_| true)
+    }
+
+    pub fn alone_on(side: Side, plan: &Plan, residue: &Residue) -> Result<Self> {
+        Self::among(plan, residue, |row| row.lone_side() == Some(side))
+    }
+
+    fn among(plan: &Plan, residue: &Residue, is_wanted: impl Fn(&RowDiff) -> bool) -> Result<Self> {
         let mut sightings = Self::default();
         residue.each(&mut |row| {
-            sightings.add(plan, &row);
+            if is_wanted(&row) {
+                sightings.add(plan, &row);
+            }
             Ok(())
         })?;
         Ok(sightings)
@@ -132,14 +143,7 @@ pub fn reread<'a>(
     job.progress.phase("Reading the differing keys again");
     let mut sorters = job.sorters();
     sessions.each_with(Both::new(&mut sorters.source, &mut sorters.target), |side, session, sorter| {
-        for (statement, wanted) in statements(sql, side, earlier, session.dialect.capabilities.max_list_items)? {
-            session.query(&statement, |row| {
-                Some(Record::read(sql.plan, side, row, 0)?)
-                    .filter(|record| wanted.contains(&record.key))
-                    .map_or(Ok(()), |record| sorter.push(record))
-            })?;
-        }
-        Ok(())
+        read_keys(session, sql, side, earlier, sorter)
     })?;
     let mut rows = sorters.as_ref().map(|sorter| sorter.count);
     let mut residue = job.residue(sorters)?;
@@ -161,6 +165,23 @@ pub fn reread<'a>(
         persisting: (now.0.len() - changing.len()) as u64,
     };
     Ok(Reread { residue, rows, settling })
+}
+
+pub fn read_keys(
+    session: &mut Session,
+    sql: Statements,
+    side: Side,
+    keys: &Sightings,
+    sorter: &mut Sorter,
+) -> Result<()> {
+    for (statement, wanted) in statements(sql, side, keys, session.dialect.capabilities.max_list_items)? {
+        session.query(&statement, |row| {
+            Some(Record::read(sql.plan, side, row, 0)?)
+                .filter(|record| wanted.contains(&record.key))
+                .map_or(Ok(()), |record| sorter.push(record))
+        })?;
+    }
+    Ok(())
 }
 
 /// Lookups by key where an index can serve them all, and otherwise one scan. Each comes with the keys to keep.

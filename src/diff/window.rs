@@ -23,30 +23,40 @@ pub fn apply(sessions: &mut Sessions, spec: &Spec, plan: &mut Plan) -> Result<()
         }
         None => extreme(sessions, &column, Side::Target, Extreme::Least)?,
     };
-    let Some(mut start) = start else {
+    let Some(start) = start else {
         plan.warnings.push(format!(
             "the target has no value in `{}` to start a window at, so every row was compared",
             window.column
         ));
         return Ok(());
     };
-    // A date is wholly inside the window or wholly outside, whichever type the other side has.
-    if column.columns[0].sides.any(|side| side.reference.as_ref().is_some_and(|own| own.family == Family::Date)) {
-        start = column.columns[0].sides.source.reading.canonical(start.get(..10).unwrap_or(&start)).into_owned();
-    }
+    let start = whole_day_if_needed(&column, start);
     keep_from(plan, &column, &start)?;
     let shown = if spec.no_values && window.length.is_none() { "the target's earliest" } else { &start };
     plan.warnings.push(format!("only rows with `{}` from {shown} on were compared", window.column));
     Ok(())
 }
 
+/// A date is wholly on one side of a bound, whichever type the other side has.
+pub fn whole_day_if_needed(column: &Plan, bound: String) -> String {
+    let sides = &column.columns[0].sides;
+    match sides.any(|side| side.reference.as_ref().is_some_and(|own| own.family == Family::Date)) {
+        true => sides.source.reading.canonical(bound.get(..10).unwrap_or(&bound)).into_owned(),
+        false => bound,
+    }
+}
+
 /// The canonical text of one end of a one-column plan's values.
 pub fn extreme(sessions: &mut Sessions, column: &Plan, side: Side, extreme: Extreme) -> Result<Option<String>> {
     let writer = RuleWriter { plan: column, side, literals: Literals::Shown };
     let value = sessions.of(side).value(&writer.extreme(0, extreme).ok_or_else(|| unfit(column, side))??)?;
+    Ok(value.map(|text| canonical(column, side, &text)))
+}
+
+/// For the value that a user's SQL sees, which in a file is typed already.
+pub fn canonical(column: &Plan, side: Side, text: &str) -> String {
     let family = column.columns[0].sides[side].reference.as_ref().map_or(Family::Text, |reference| reference.family);
-    let reading = Reading { domain: column.columns[0].domain(), ..Reading::of(family) };
-    Ok(value.map(|text| reading.canonical(&text).into_owned()))
+    Reading { domain: column.columns[0].domain(), ..Reading::of(family) }.canonical(text).into_owned()
 }
 
 /// Filters both sides to the rows in which the one column of `column` is at least `start`.

@@ -100,6 +100,16 @@ fn register_functions(connection: &Connection) -> rusqlite::Result<()> {
             call.get_or_create_aux(0, |json| serde_json::from_str::<Reading>(&text(json).unwrap_or_default()))?;
         Ok(text(call.get_raw(1)).map(|text| reading.canonical(&text).into_owned()))
     })?;
+    connection.create_scalar_function("whydiff_float", 1, flags, |call| {
+        Ok(text(call.get_raw(0)).filter(|text| number::is_plain(text)).and_then(|text| text.parse::<f64>().ok()))
+    })?;
+    // The built-in SQLite is compiled without its mathematical functions.
+    for (name, function) in [("floor", f64::floor as fn(f64) -> f64), ("ceil", f64::ceil), ("log10", f64::log10)] {
+        connection.create_scalar_function(name, 1, flags, move |call| Ok(call.get::<Option<f64>>(0)?.map(function)))?;
+    }
+    connection.create_scalar_function("power", 2, flags, |call| {
+        Ok(call.get::<Option<f64>>(0)?.zip(call.get::<Option<f64>>(1)?).map(|(base, exponent)| base.powf(exponent)))
+    })?;
     connection.create_aggregate_function("whydiff_sum", 1, flags, WideSum)
 }
 
@@ -110,8 +120,12 @@ impl Aggregate<i128, String> for WideSum {
         Ok(0)
     }
 
+    /// Takes integers, and its own results, which are text.
     fn step(&self, call: &mut Call, sum: &mut i128) -> rusqlite::Result<()> {
-        *sum += i128::from(call.get::<i64>(0)?);
+        *sum += match call.get_raw(0) {
+            ValueRef::Text(_) => call.get::<String>(0)?.parse().map_err(|_| rusqlite::Error::InvalidQuery)?,
+            _ => i128::from(call.get::<i64>(0)?),
+        };
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::cause::Change;
 use super::classify::{Classifier, Slot};
@@ -42,14 +42,14 @@ pub struct Cluster {
 }
 
 /// How a rule fares on the rows under its condition whose value it would change.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Check {
     pub reproduced: u64,
     pub counterexamples: u64,
     pub basis: Basis,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
     AllRows,

@@ -1,6 +1,6 @@
 //! Comparators: what exactly changed in one cell.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag};
 
 use super::wording::span;
@@ -10,24 +10,24 @@ use crate::value::{Domain, json, number, time, xml};
 const MAX_DIFFED_CHARACTERS: usize = 1_000;
 const MAX_LISTED: usize = 20;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Comparison {
     Text { distance: usize, edits: Vec<Edit> },
     Number { delta: String, ratio: Option<String>, edits: Vec<Edit> },
-    Time { delta: String, components: Vec<&'static str> },
+    Time { delta: String, components: Vec<String> },
     Document { paths: Vec<PathChange> },
 }
 
 /// `at` counts the source's characters from 0.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Edit {
     pub at: usize,
     pub removed: String,
     pub inserted: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PathChange {
     pub path: String,
     /// `None` where the document lacks the path.
@@ -49,7 +49,7 @@ pub fn compare(domain: Domain, source: &str, target: &str) -> Comparison {
         Domain::Date | Domain::Timestamp | Domain::Time => {
             time::nanos(source).zip(time::nanos(target)).map(|(from, to)| Comparison::Time {
                 delta: format!("{}{}", if to < from { "-" } else { "+" }, span((to - from).abs())),
-                components: changed_components(source, target),
+                components: changed_components(source, target).into_iter().map(String::from).collect(),
             })
         }
         _ => changed_leaves(domain, source, target).filter(|leaves| !leaves.is_empty()).map(|leaves| {

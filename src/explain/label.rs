@@ -1,9 +1,9 @@
 //! The closed set of causes.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// From the most specific to the least, which is the order in which a cell's labels are given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Label {
     KeyMismatch,
     MissingRange,

@@ -92,11 +92,11 @@ impl Plan {
         let target_form = |pair: &ColumnPlan| pair.sides.target.form.as_ref().map(|form| form.sql.clone());
         let reads_alike = rule.pair.sides.target.reading == column.sides.target.reading
             && target_form(&rule.pair) == target_form(column);
-        rule.is_pushed = reads_alike && rule.pair.sides.source.form.is_some();
+        rule.is_pushed = reads_alike && !column.is_settled && rule.pair.sides.source.form.is_some();
         column.needs_length |= rule.is_pushed && rule.pair.needs_length;
     }
 
-    /// The compared columns, then each rule's value and flag, then the flag for waived rows.
+    /// The compared columns, then each rule's value and flag, then what is carried, then the flag for waived rows.
     pub fn fetched(&self, side: Side) -> impl Iterator<Item = Fetched<'_>> {
         fn of_pair(pair: &ColumnPlan, side: Side) -> Fetched<'_> {
             let column = &pair.sides[side];
@@ -119,12 +119,17 @@ impl Plan {
             .iter()
             .map(move |pair| of_pair(pair, side))
             .chain(rules)
+            .chain(self.carried.iter().map(move |sql| of_flag(&sql[side])))
             .chain(self.waivers[side].as_deref().map(of_flag))
     }
 
     pub fn width(&self, side: Side) -> usize {
         let rules = if side == Side::Source { self.expectations.len() } else { 0 };
-        self.columns.len() + 2 * rules + usize::from(self.waivers[side].is_some())
+        self.columns.len() + 2 * rules + self.carried.len() + usize::from(self.waivers[side].is_some())
+    }
+
+    pub fn carried_cell<'a>(&self, side: Side, cells: &'a Cells, index: usize) -> Option<&'a str> {
+        cells.get(self.width(side) - usize::from(self.waivers[side].is_some()) - self.carried.len() + index)
     }
 
     pub fn expects(&self, column: usize, source: &Cells, target: &Cells) -> bool {
@@ -147,6 +152,6 @@ impl Plan {
 
     /// The same comparison with nothing accepted.
     pub fn without_rules(&self) -> Plan {
-        Plan { expectations: Vec::new(), waivers: Both::default(), ..self.clone() }
+        Plan { expectations: Vec::new(), waivers: Both::default(), carried: Vec::new(), ..self.clone() }
     }
 }

@@ -25,6 +25,8 @@ pub struct ColumnPlan {
     /// The canonical text could contain the separator between fields.
     pub needs_length: bool,
     pub tolerance: Option<Tolerance>,
+    /// Checksums have shown it equal under every key, so SQL need not compare it again.
+    pub is_settled: bool,
     same_text_is_equal: bool,
 }
 
@@ -105,6 +107,7 @@ impl ColumnPlan {
             is_native: spec.is_one_database() && is_native(&sides),
             needs_length: !sides.all(has_plain_text),
             tolerance: None,
+            is_settled: false,
             same_text_is_equal: readings.source.agrees_with(&readings.target),
             sides,
         })
@@ -119,6 +122,10 @@ impl ColumnPlan {
         self.sides.source.reading.domain
     }
 
+    pub fn is_boolean(&self) -> bool {
+        self.sides.any(|side| side.family() == Family::Boolean)
+    }
+
     /// Whether what SQL finds different is different.
     pub fn is_exact(&self) -> bool {
         self.tolerance.is_none() && self.has_exact_equality()
@@ -126,7 +133,12 @@ impl ColumnPlan {
 
     /// Whether SQL finds all equal cells equal, tolerance aside.
     pub fn has_exact_equality(&self) -> bool {
-        self.is_native || self.sides.all(|side| side.form.as_ref().is_some_and(|form| form.is_exact))
+        self.is_native || self.has_exact_forms()
+    }
+
+    /// Whether SQL gives all equal cells the same text.
+    pub fn has_exact_forms(&self) -> bool {
+        self.sides.all(|side| side.form.as_ref().is_some_and(|form| form.is_exact))
     }
 
     /// Whether one column can hold both sides' values as they are. A key that has none is stored as text.
@@ -178,6 +190,14 @@ impl ColumnPlan {
 }
 
 impl ColumnSide {
+    /// A file's column is of the family that its cells read as.
+    pub fn family(&self) -> Family {
+        self.reference
+            .as_ref()
+            .filter(|_| self.reading.spelling.is_some())
+            .map_or(self.rule.family, |reference| reference.family)
+    }
+
     /// Whether the canonical text is the column's own value, rather than something that it was read as.
     fn is_in_own_domain(&self) -> bool {
         let own = self.reading.family.domain();

@@ -15,8 +15,9 @@ use crate::error::{Error, Result};
 use crate::phrase::{listed, suggestion};
 use crate::schema::{KeyOrigin, Mapping, Schema, find_name, matches_pattern};
 use crate::side::{Both, Side};
-use crate::spec::{Spec, ToleranceSpec};
+use crate::spec::{Algorithm, Spec, ToleranceSpec};
 use crate::sql::Dialect;
+use crate::value::Family;
 
 /// One side, described.
 #[derive(Clone, Debug)]
@@ -36,7 +37,7 @@ pub struct Plan {
     /// The key's columns, and then the others.
     pub columns: Vec<ColumnPlan>,
     key_count: usize,
-    mapping: Mapping,
+    pub mapping: Mapping,
     pub key_origin: KeyOrigin,
     /// Whether a constraint proves the key unique and never NULL.
     pub is_unique: Both<bool>,
@@ -46,6 +47,8 @@ pub struct Plan {
     pub expectations: Vec<Expectation>,
     /// For each side, SQL that is 1 for a row which the other side may lack.
     pub waivers: Both<Option<String>>,
+    /// More to fetch with each row, as SQL for each side: the labels of its partition and its period.
+    pub carried: Vec<Both<String>>,
     pub warnings: Vec<String>,
 }
 
@@ -78,6 +81,7 @@ impl Plan {
             excluded: mapping.excluded.clone(),
             expectations: Vec::new(),
             waivers: Both::default(),
+            carried: Vec::new(),
             warnings,
         };
         // Two spellings of one value are distinct to a constraint, but one key here.
@@ -88,28 +92,32 @@ impl Plan {
     }
 
     /// Tolerances come last, since whether they are allowed depends on the key that was settled on.
-    pub fn with_tolerances(mut self, tolerances: &[ToleranceSpec]) -> Result<Self> {
-        if !tolerances.is_empty() && self.key_count == 0 {
+    pub fn with_tolerances(mut self, spec: &Spec) -> Result<Self> {
+        let Spec { tolerances, is_one_of_many, .. } = spec;
+        if !tolerances.is_empty() && self.key_count == 0 && spec.algorithm != Algorithm::Profile {
             return Err(Error::new("a tolerance needs a key, to know which rows to hold against each other")
                 .hint("name one with --key"));
         }
         // One for a named column overrides one for all.
         let (general, named): (Vec<_>, Vec<_>) = tolerances.iter().partition(|tolerance| tolerance.column.is_none());
         for tolerance in general.into_iter().chain(named) {
-            for index in self.columns_for(tolerance).map_err(|error| error.within("--tolerance"))? {
+            let found = self.columns_for(tolerance, *is_one_of_many).map_err(|error| error.within("--tolerance"));
+            for index in found? {
                 self.columns[index].tolerance = Some(tolerance.tolerance.clone());
             }
         }
         Ok(self)
     }
 
-    fn columns_for(&mut self, tolerance: &ToleranceSpec) -> Result<Vec<usize>> {
+    fn columns_for(&mut self, tolerance: &ToleranceSpec, may_fit_none: bool) -> Result<Vec<usize>> {
         let fits =
             |index: &usize| *index >= self.key_count && tolerance.tolerance.applies_to(self.columns[*index].domain());
         let Some(pattern) = &tolerance.column else {
             let fitting: Vec<usize> = self.value_indexes().filter(fits).collect();
-            self.warnings
-                .extend(fitting.is_empty().then(|| format!("--tolerance {} fits no column", tolerance.written)));
+            self.warnings.extend(
+                (fitting.is_empty() && !may_fit_none)
+                    .then(|| format!("--tolerance {} fits no column", tolerance.written)),
+            );
             return Ok(fitting);
         };
         let names = Both::from_fn(|side| {
@@ -122,7 +130,7 @@ impl Plan {
         let fitting: Vec<usize> = named.iter().copied().filter(fits).collect();
         let shown = listed(named.iter().map(|&index| names.source[index]));
         match named.first() {
-            _ if !fitting.is_empty() => Ok(fitting),
+            _ if !fitting.is_empty() || (may_fit_none && named.is_empty()) => Ok(fitting),
             None => Err(Error::new(format!("no compared column matches `{pattern}`")).hint(suggestion(
                 pattern,
                 &names.source,
@@ -164,6 +172,18 @@ impl Plan {
                 .hint(format!("name it with --map {name}=TARGET"))
         })?;
         Self::new(spec, &self.inputs, &Mapping::of(vec![*pair], Vec::new()))
+    }
+
+    /// Each of one side's columns against itself, for its text before it has a partner. A date is its midnight.
+    pub fn solo(spec: &Spec, input: &Input) -> Result<Self> {
+        let mut mirror = input.clone();
+        for column in &mut mirror.schema.columns {
+            if input.dialect.rule_for(&column.class)?.family == Family::Date {
+                column.class = input.dialect.class_for(Family::Timestamp).to_string();
+            }
+        }
+        let pairs = (0..input.schema.columns.len()).map(|index| Both::new(index, index)).collect();
+        Self::new(spec, &Both::new(input.clone(), mirror), &Mapping::of(pairs, Vec::new()))
     }
 
     /// Pays for exact forms in every column, for SQL that has to decide by itself.

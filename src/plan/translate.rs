@@ -51,7 +51,7 @@ impl Plan {
     }
 
     fn rebuilt(&self, spec: &Spec, inputs: &Both<Input>, of_rule: impl Fn(&Column) -> Result<Column>) -> Result<Plan> {
-        let mut plan = Plan::new(spec, inputs, &self.mapping)?.with_tolerances(&spec.tolerances)?;
+        let mut plan = Plan::new(spec, inputs, &self.mapping)?.with_tolerances(spec)?;
         for rule in &self.expectations {
             plan.expect(spec, rule.column, &of_rule(&rule.value)?, rule.condition.as_deref())?;
         }

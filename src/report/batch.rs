@@ -40,7 +40,7 @@ pub enum EntryResult {
 }
 
 impl Entry {
-    pub(super) fn report(&self) -> Option<&Report> {
+    pub fn report(&self) -> Option<&Report> {
         if let EntryResult::Done(report) = &self.result { Some(report) } else { None }
     }
 

@@ -7,12 +7,13 @@ use regex::Regex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
-    Cell, Cluster, ColumnCount, Compared, ComparedSide, Cost, Extent, Report, RowCounts, Run, Sample, SchemaChange,
-    SchemaChangeKind, Settling, Status, VERSION, Verdict,
+    Cell, Cluster, ColumnCount, Compared, ComparedSide, Cost, Extent, Report, RowCounts, Run, Sample, Settling, Status,
+    VERSION, Verdict,
 };
 use crate::explain::{self, Check, RowDiff, Slot};
-use crate::phrase::{counted, shortened};
+use crate::phrase::{counted, listed, shortened};
 use crate::plan::Plan;
+use crate::schema::{Change, changes};
 use crate::side::{Both, Side};
 use crate::spec::{Accepted, Algorithm, FileOptions, Origin, Relation, Spec};
 use crate::sql::{Literals, RuleWriter};
@@ -42,56 +43,45 @@ impl Report {
             target: names(index).target,
             changed: outcome.changed_by_column[index],
         };
-        Self {
+        let mut report = Self {
             version: VERSION,
-            verdict: match () {
-                () if rows.differing() > 0 || plan.unpaired.any(|names| !names.is_empty()) => Verdict::Different,
-                () if outcome.settling.is_some_and(|settling| settling.changing > 0) => Verdict::Inconclusive,
-                () => Verdict::Same,
-            },
+            verdict: Verdict::Inconclusive,
             algorithm: outcome.algorithm,
             key: plan.key_indexes().map(names).collect(),
             key_origin: plan.key_origin,
             rows,
             settling: outcome.settling,
             columns: plan.value_indexes().map(count).collect(),
-            schema: schema_changes(plan),
+            schema: schema_changes(outcome.spec, plan),
+            sample: None,
+            partitions: None,
+            over_time: None,
+            distributions: Vec::new(),
             clusters: clusters(outcome),
             warnings: warnings(outcome),
             materialized: None,
             compared: compared(outcome.spec, plan),
             run: Run {
-                tool: env!("CARGO_PKG_VERSION"),
+                tool: env!("CARGO_PKG_VERSION").to_string(),
+                resumed: false,
                 started: String::new(),
                 consistency: outcome.consistency.clone(),
             },
             cost: Cost::default(),
-        }
+        };
+        report.judge();
+        report
     }
 }
 
-fn schema_changes(plan: &Plan) -> Vec<SchemaChange> {
-    let removed = plan.unpaired.source.iter().map(|name| SchemaChange {
-        change: SchemaChangeKind::Removed,
-        source: Some(name.clone()),
-        target: None,
-        impact: "high",
-    });
-    let added = plan.unpaired.target.iter().map(|name| SchemaChange {
-        change: SchemaChangeKind::Added,
-        source: None,
-        target: Some(name.clone()),
-        impact: "medium",
-    });
-    let names = plan.columns.iter().map(|column| column.sides.as_ref().map(|side| side.name.clone()));
-    let renamed = names.filter(|names| names.source.to_lowercase() != names.target.to_lowercase());
-    let renamed = renamed.map(|names| SchemaChange {
-        change: SchemaChangeKind::Renamed,
-        source: Some(names.source),
-        target: Some(names.target),
-        impact: "low",
-    });
-    removed.chain(added).chain(renamed).collect()
+fn schema_changes(spec: &Spec, plan: &Plan) -> Vec<Change> {
+    let inputs = plan.inputs.as_ref();
+    changes(
+        inputs.map(|input| input.dialect),
+        inputs.map(|input| &input.schema),
+        &plan.mapping,
+        !spec.keeps_values_in_place(),
+    )
 }
 
 fn warnings(outcome: &Outcome) -> Vec<String> {
@@ -107,6 +97,20 @@ fn warnings(outcome: &Outcome) -> Vec<String> {
     if outcome.rows.source + outcome.rows.target == 0 && outcome.settling.is_none_or(|settling| settling.changing == 0)
     {
         warnings.push("both sides are empty, so nothing was compared; --min-rows 1 makes that an error".to_string());
+    }
+    if outcome.algorithm == Algorithm::Profile && outcome.rows.differing() == 0 {
+        let doubtful = outcome.plan.with_exact_forms().map(|plan| plan.columns).unwrap_or_default();
+        let doubtful: Vec<&str> = doubtful
+            .iter()
+            .filter(|column| !column.has_exact_forms() || column.tolerance.is_some())
+            .map(|column| column.name())
+            .collect();
+        let but = if doubtful.is_empty() {
+            String::new()
+        } else {
+            format!(", except that {} could only be held to counts and means", listed(doubtful))
+        };
+        warnings.push(format!("each column holds the same values on both sides{but}; a profile cannot see values that moved between rows, and --algorithm cascade can"));
     }
     if outcome.spec.recheck.is_some() {
         warnings.push("only the keys in the --recheck file were compared".to_string());
@@ -156,6 +160,7 @@ fn cluster(outcome: &Outcome, found: &explain::Cluster, ids: &mut HashSet<String
         extent: found.extent.map(|(struck, of)| Extent { struck, of }),
         confidence: found.confidence,
         part_of: None,
+        context: Vec::new(),
         samples: found.examples.iter().filter(|_| !is_redacted).map(|row| example(plan, found, row)).collect(),
     }
 }
@@ -249,12 +254,11 @@ fn redacted_sql(sql: &str) -> String {
 }
 
 fn compared(spec: &Spec, plan: &Plan) -> Compared {
-    let sql = |sql: &String| if spec.no_values { redacted_sql(sql) } else { sql.clone() };
+    let sql = |sql: &String| if spec.hides_values() { redacted_sql(sql) } else { sql.clone() };
     let Both { source, target } = Both::from_fn(|side| {
         let own = &spec.sides[side];
         let mut compared = ComparedSide {
-            name: own.origin.name().to_string(),
-            engine: own.origin.connection().map(|_| plan.inputs[side].dialect.engine()),
+            engine: own.origin.connection().map(|_| plan.inputs[side].dialect.engine().to_string()),
             connection: own.origin.connection().map(ToString::to_string),
             filters: own.filters.iter().map(sql).collect(),
             expressions: own
@@ -278,6 +282,7 @@ fn compared(spec: &Spec, plan: &Plan) -> Compared {
     let written = |tolerance: &crate::value::Tolerance| {
         spec.tolerances.iter().find(|entry| entry.tolerance == *tolerance).map(|entry| entry.written.clone())
     };
+    let names = |pair: &Both<usize>| Both::from_fn(|side| plan.inputs[side].schema.columns[pair[side]].name.clone());
     let rule = |entry: &Accepted| Accepted {
         rule: entry.rule.as_ref().map(sql),
         condition: entry.condition.as_ref().map(sql),
@@ -288,7 +293,10 @@ fn compared(spec: &Spec, plan: &Plan) -> Compared {
     Compared {
         source,
         target,
+        map: plan.mapping.pairs.iter().map(names).filter(|names| names.source != names.target).collect(),
         excluded: plan.excluded.clone(),
+        audit: plan.mapping.audit.clone(),
+        strict_schema: spec.strict_schema,
         tolerances: plan
             .columns
             .iter()

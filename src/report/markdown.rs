@@ -2,7 +2,7 @@
 
 use super::examples::example;
 use super::notes::{counts, key, notes, sides};
-use super::{Batch, Cluster, Entry, Report};
+use super::{Batch, Cluster, Entry, Report, charts};
 use crate::phrase::{counted, grouped, printable, shortened};
 
 /// GitHub refuses a comment of more than 65,536 characters.
@@ -79,7 +79,13 @@ fn details(report: &Report) -> String {
         text += &format!("| {:?} | {rows} | {} | {sample} |\n", cluster.labels[0], cell(&cluster.summary));
     }
     text += &more(clusters.len(), MAX_CLUSTERS, "cause");
-    let notes = notes(report);
+    let mut notes = notes(report);
+    let moved = report.distributions.iter().filter(|column| !column.findings.is_empty());
+    notes.extend(moved.map(|column| ("Moved", format!("{}: {}", column.column.source, column.findings.join("; ")))));
+    for breakdown in report.partitions.iter().chain(&report.over_time) {
+        let parts = charts::worst(breakdown).into_iter().map(charts::part_words);
+        notes.extend(parts.map(|(label, words)| ("Part", format!("{} {label}: {words}", breakdown.column))));
+    }
     text += if notes.is_empty() { "" } else { "\n" };
     text.extend(notes.iter().take(MAX_NOTES).map(|(heading, note)| format!("- {heading}: {}\n", code(note))));
     text + &more(notes.len(), MAX_NOTES, "note")

@@ -2,19 +2,21 @@
 
 mod batch;
 mod build;
+mod charts;
+mod estimate;
 mod examples;
 mod grids;
 mod junit;
 mod markdown;
 mod notes;
 mod output;
+mod resolved;
 mod rows;
 mod rules;
 mod text;
+mod verdict;
 
-use std::time::Duration;
-
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use batch::{Batch, Entry, EntryResult};
@@ -28,14 +30,15 @@ pub use rules::rules_file;
 pub use text::Terminal;
 
 use crate::explain::{Check, Comparison, Label};
-use crate::progress::Meter;
-use crate::schema::KeyOrigin;
+use crate::profile::Distribution;
+use crate::schema::{Change, KeyOrigin};
 use crate::side::Both;
-use crate::spec::{Accepted, Algorithm, FailOn, Threshold};
+use crate::spec::{Accepted, Algorithm};
+use estimate::Estimate;
 
 const VERSION: u32 = 1;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Report {
     version: u32,
     pub verdict: Verdict,
@@ -46,18 +49,26 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     settling: Option<Settling>,
     columns: Vec<ColumnCount>,
-    schema: Vec<SchemaChange>,
+    schema: Vec<Change>,
     clusters: Vec<Cluster>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sample: Option<Estimate>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partitions: Option<Breakdown>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub over_time: Option<Breakdown>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    distributions: Vec<Distribution>,
     pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub materialized: Option<Materialized>,
     compared: Compared,
-    run: Run,
+    pub run: Run,
     cost: Cost,
 }
 
 /// From the best news to the worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Same,
@@ -65,7 +76,7 @@ pub enum Verdict {
     Different,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct RowCounts {
     pub source: u64,
     pub target: u64,
@@ -75,10 +86,37 @@ pub struct RowCounts {
     pub added: u64,
     pub accepted: u64,
     pub waived: u64,
+    /// They are a sample's, or the least that a profile proves.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
+}
+
+/// The rows and differences in each partition or period.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Breakdown {
+    pub column: String,
+    /// A period, a bucket's size, or `value`.
+    pub by: String,
+    pub parts: Vec<Part>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Part {
+    /// `None` for the rows in which the column is NULL.
+    pub label: Option<String>,
+    pub source: u64,
+    pub target: u64,
+    pub changed: u64,
+    pub removed: u64,
+    pub added: u64,
+    /// Those of its changed rows that the target has in another part.
+    pub moved_out: u64,
+    /// Changed rows that are counted in another part.
+    pub moved_in: u64,
 }
 
 /// What became of the keys that differed at the first reading.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Settling {
     pub settled: u64,
     /// They still differ, but not as they did. Their rows are in no other count.
@@ -86,7 +124,7 @@ pub struct Settling {
     pub persisting: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Materialized {
     pub table: String,
     pub summary: String,
@@ -96,30 +134,14 @@ pub struct Materialized {
     pub run: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct ColumnCount {
     source: String,
     target: String,
     changed: u64,
 }
 
-#[derive(Debug, Serialize)]
-struct SchemaChange {
-    change: SchemaChangeKind,
-    source: Option<String>,
-    target: Option<String>,
-    impact: &'static str,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum SchemaChangeKind {
-    Removed,
-    Added,
-    Renamed,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Status {
     Changed,
@@ -129,7 +151,7 @@ enum Status {
     Rekeyed,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Cluster {
     id: String,
     status: Status,
@@ -145,57 +167,63 @@ struct Cluster {
     extent: Option<Extent>,
     confidence: f64,
     part_of: Option<String>,
+    /// What moved in its columns' distributions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    context: Vec<String>,
     samples: Vec<Sample>,
 }
 
 /// Under a cluster's condition: its own rows, and all that its cause could have struck.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Extent {
     struck: u64,
     of: u64,
 }
 
 /// A line of `--rows`, and also a cluster's sample.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Sample {
     status: Status,
     key: Map<String, Value>,
     cells: Vec<Cell>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Cell {
     column: String,
     source: Option<String>,
     target: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     labels: Vec<Label>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cluster: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     change: Option<Comparison>,
     /// A sample's cell that was too long to give whole.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     shortened: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Compared {
     source: ComparedSide,
     target: ComparedSide,
+    /// Every pair of columns whose names differ, compared or not.
+    map: Vec<Both<String>>,
     excluded: Vec<String>,
+    /// Those of `excluded` that `--exclude-audit` left out.
+    audit: Vec<String>,
+    strict_schema: bool,
     tolerances: Map<String, Value>,
     all_text: bool,
     assume_timezone: Option<String>,
     rules: Vec<Accepted>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 struct ComparedSide {
-    #[serde(skip)]
-    name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    engine: Option<&'static str>,
+    engine: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     connection: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -211,14 +239,17 @@ struct ComparedSide {
     expressions: Map<String, Value>,
 }
 
-#[derive(Debug, Default, Serialize)]
-struct Run {
-    tool: &'static str,
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Run {
+    tool: String,
     started: String,
     consistency: String,
+    /// Some results are from a checkpoint, and so from earlier snapshots.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub resumed: bool,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 struct Cost {
     queries: u64,
     rows_fetched: u64,
@@ -228,31 +259,16 @@ struct Cost {
     seconds_explaining: f64,
 }
 
-impl Report {
-    pub fn finish(&mut self, started: jiff::Timestamp, elapsed: Duration, meter: &Meter) {
-        self.run.started = format!("{started:.0}");
-        self.cost = Cost {
-            queries: meter.queries.get(),
-            rows_fetched: meter.rows_fetched.get(),
-            bytes_fetched: meter.bytes_fetched.get(),
-            rows_hashed: meter.rows_hashed.get(),
-            seconds_explaining: meter.milliseconds_explaining.get() as f64 / 1000.0,
-            seconds: elapsed.as_millis() as f64 / 1000.0,
-        };
+impl ComparedSide {
+    fn name(&self) -> &str {
+        let file = self.file.as_deref().map(|path| if path == "-" { "stdin" } else { path });
+        file.or(self.table.as_deref()).unwrap_or("query")
     }
+}
 
-    /// Whether the exit status is 1.
-    pub fn fails(&self, fail_on: &[FailOn], fail_above: Option<&Threshold>) -> bool {
-        let is_too_many =
-            |rows: u64| !fail_above.unwrap_or(&Threshold::Rows(0)).allows(rows, self.rows.source.max(self.rows.target));
-        let unexplained: u64 =
-            self.clusters.iter().filter(|cluster| cluster.labels == [Label::Other]).map(|cluster| cluster.rows).sum();
-        fail_on.iter().any(|cause| match cause {
-            FailOn::Rows => is_too_many(self.rows.differing()),
-            FailOn::Unexplained => is_too_many(unexplained.min(self.rows.differing())),
-            FailOn::Schema => self.schema.iter().any(|change| change.change != SchemaChangeKind::Renamed),
-            FailOn::Inconclusive => self.verdict == Verdict::Inconclusive,
-        })
+impl Part {
+    fn differing(&self) -> u64 {
+        self.changed + self.removed + self.added
     }
 }
 

@@ -1,19 +1,25 @@
 //! What a report says in words, for every writer that people read.
 
-use super::{ComparedSide, Report, RowCounts, SchemaChangeKind};
+use super::{ComparedSide, Report, RowCounts};
 use crate::explain::{Basis, Check};
 use crate::phrase::{counted, grouped, listed, shortened};
-use crate::schema::KeyOrigin;
+use crate::schema::{Change, ChangeKind, Impact, KeyOrigin};
+use crate::spec::Algorithm;
+
+/// Of each kind of note on the schema.
+const MAX_CHANGES: usize = 8;
 
 pub fn sides(report: &Report) -> String {
-    let side =
-        |side: &ComparedSide| side.engine.map_or(side.name.clone(), |engine| format!("{} ({engine})", side.name));
+    let side = |side: &ComparedSide| {
+        side.engine.as_ref().map_or(side.name().to_string(), |engine| format!("{} ({engine})", side.name()))
+    };
     format!("{} -> {}", side(&report.compared.source), side(&report.compared.target))
 }
 
 pub fn key(report: &Report) -> String {
     let names = report.key.iter().map(|names| names.source.as_str()).collect::<Vec<_>>().join(", ");
     match report.key_origin {
+        _ if report.algorithm == Algorithm::Profile => "profile".to_string(),
         KeyOrigin::Given => format!("key: {names}"),
         KeyOrigin::Declared => format!("key: {names} (declared)"),
         KeyOrigin::Inferred => format!("key: {names} (inferred)"),
@@ -33,14 +39,28 @@ pub fn gist(report: &Report) -> String {
     } else {
         format!("{} -> {}", grouped(source), counted(target, "row"))
     };
+    let rows = if report.sample.is_some() { format!("a sample of {rows}") } else { rows };
+    let rows = if report.algorithm == Algorithm::Profile && report.rows.differing() > 0 {
+        format!("{rows}, at least")
+    } else {
+        rows
+    };
     if parts.is_empty() { rows } else { format!("{rows}: {}", parts.join(", ")) }
 }
 
 pub fn counts(report: &Report) -> Vec<String> {
     let rows = &report.rows;
     let mut line = format!("{} -> {}:  ", grouped(rows.source), counted(rows.target, "row"));
-    line +=
-        &format!("{} changed, {} removed, {} added", grouped(rows.changed), grouped(rows.removed), grouped(rows.added));
+    line += &match (report.algorithm, rows.differing()) {
+        (Algorithm::Profile, 0) => "no difference in any aggregate".to_string(),
+        (Algorithm::Profile, least) => format!("at least {} different", grouped(least)),
+        _ => format!(
+            "{} changed, {} removed, {} added",
+            grouped(rows.changed),
+            grouped(rows.removed),
+            grouped(rows.added)
+        ),
+    };
     for (count, word) in
         [(rows.accepted, "accepted"), (rows.waived, "waived")].into_iter().filter(|(count, _)| *count > 0)
     {
@@ -54,25 +74,16 @@ pub fn counts(report: &Report) -> Vec<String> {
             grouped(keys.persisting)
         )
     });
-    [line].into_iter().chain(settling).collect()
+    [line].into_iter().chain(report.sample.as_ref().map(|sample| sample.words())).chain(settling).collect()
 }
 
 /// Each note with its heading.
 pub fn notes(report: &Report) -> Vec<(&'static str, String)> {
-    let names = |kind: SchemaChangeKind| report.schema.iter().filter(move |change| change.change == kind);
-    let mut notes: Vec<(&str, String)> = Vec::new();
-    for (kind, words) in
-        [(SchemaChangeKind::Removed, "only in the source"), (SchemaChangeKind::Added, "only in the target")]
-    {
-        let columns: Vec<&String> = names(kind).flat_map(|change| change.source.iter().chain(&change.target)).collect();
-        notes.extend((!columns.is_empty()).then(|| ("Schema", format!("{words}: {}", listed(columns)))));
-    }
-    let renames: Vec<String> = names(SchemaChangeKind::Renamed)
-        .filter_map(|change| Some(format!("{} -> {}", change.source.as_ref()?, change.target.as_ref()?)))
-        .collect();
-    notes
-        .extend((!renames.is_empty()).then(|| ("Schema", format!("renamed: {}", shortened(&renames.join(", "), 300)))));
-    notes.extend((!report.compared.excluded.is_empty()).then(|| ("Left out", listed(&report.compared.excluded))));
+    let mut notes = schema_notes(report);
+    let (audit, excluded): (Vec<&String>, Vec<&String>) =
+        report.compared.excluded.iter().partition(|name| report.compared.audit.contains(name));
+    notes.extend((!excluded.is_empty()).then(|| ("Left out", listed(excluded))));
+    notes.extend((!audit.is_empty()).then(|| ("Left out", format!("as audit columns: {}", listed(audit)))));
     for entry in &report.compared.rules {
         let subject = entry
             .column
@@ -90,8 +101,32 @@ pub fn notes(report: &Report) -> Vec<(&'static str, String)> {
         let run = tables.run.as_ref().map(|id| format!(", as run {id}")).unwrap_or_default();
         ("Written", format!("{}, {} and {}{run}", tables.table, tables.summary, tables.clusters))
     }));
+    notes.extend(
+        report
+            .run
+            .resumed
+            .then(|| ("Resumed", "some results are from a checkpoint, and so from earlier snapshots".to_string())),
+    );
     notes.extend(report.warnings.iter().map(|warning| ("Warning", warning.clone())));
     notes
+}
+
+/// A line for each grave change and each rename, and one for all the rest.
+fn schema_notes(report: &Report) -> Vec<(&'static str, String)> {
+    let is_rename = |change: &&Change| matches!(change.change, ChangeKind::Renamed | ChangeKind::TableRenamed);
+    let (mut renames, others): (Vec<&Change>, Vec<&Change>) = report.schema.iter().partition(is_rename);
+    // The least sure are the ones to review.
+    renames.sort_by(|a, b| a.confidence.unwrap_or(1.0).total_cmp(&b.confidence.unwrap_or(1.0)));
+    let (slight, grave): (Vec<&Change>, Vec<&Change>) =
+        others.into_iter().partition(|change| change.impact == Impact::Low);
+    let lines = |heading: &'static str, changes: &[&Change], shown: usize| {
+        let (first, rest) = changes.split_at(changes.len().min(shown));
+        let rest: Vec<&str> = rest.iter().map(|change| change.summary.as_str()).collect();
+        let rest = (!rest.is_empty()).then(|| shortened(&rest.join("; "), 300));
+        first.iter().map(|change| change.words()).chain(rest).map(|line| (heading, line)).collect::<Vec<_>>()
+    };
+    [lines("Schema", &grave, MAX_CHANGES), lines("Schema", &slight, 0), lines("Renamed", &renames, MAX_CHANGES)]
+        .concat()
 }
 
 pub fn check_words(check: Check) -> String {

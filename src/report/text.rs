@@ -4,9 +4,10 @@ use console::{Alignment, Style, measure_text_width, pad_str};
 
 use super::examples::example;
 use super::notes::{check_words, counts, key, notes, sides};
-use super::{Batch, Cluster, Report};
+use super::{Batch, Breakdown, Cluster, Report, charts};
 use crate::explain::Label;
 use crate::phrase::{counted, grouped, listed, printable, shortened};
+use crate::profile::Distribution;
 
 const MAX_CLUSTERS: usize = 12;
 const MAX_UNEXPLAINED_EXAMPLES: usize = 3;
@@ -44,7 +45,14 @@ impl Terminal {
 
     pub fn report(&self, report: &Report) -> String {
         let counts = counts(report).iter().map(|line| format!("  {line}")).collect();
-        let sections = [vec![self.heading(report)], counts, self.causes(report), self.notes(report)];
+        let sections = [
+            vec![self.heading(report)],
+            counts,
+            self.causes(report),
+            self.distributions(report),
+            self.breakdowns(report),
+            self.notes(report),
+        ];
         sections
             .iter()
             .filter(|lines| !lines.is_empty())
@@ -157,16 +165,54 @@ impl Terminal {
             format!(
                 "  {}{}{line}{}{count}",
                 self.paint(style.clone(), label),
-                " ".repeat(LABEL_WIDTH - label.len()),
+                " ".repeat(LABEL_WIDTH.saturating_sub(measure_text_width(label)).max(1)),
                 " ".repeat(gap)
             )
         };
         wrap(&printable(text), room).into_iter().enumerate().map(line).collect()
     }
 
+    fn distributions(&self, report: &Report) -> Vec<String> {
+        let moved: Vec<&Distribution> =
+            report.distributions.iter().filter(|column| !column.findings.is_empty()).collect();
+        let mut lines = Vec::from_iter((!moved.is_empty()).then(|| self.paint(Style::new().bold(), "  What moved")));
+        for column in moved.iter().take(MAX_CLUSTERS) {
+            let name = printable(&shortened(&column.column.source, LABEL_WIDTH - 2));
+            lines.extend(self.entry(&name, Style::new().cyan(), &column.findings.join("; "), ""));
+            lines.extend(charts::histograms(column).iter().map(|line| self.indented(line)));
+        }
+        if moved.len() > MAX_CLUSTERS {
+            let rest = listed(moved[MAX_CLUSTERS..].iter().map(|column| &column.column.source));
+            lines.extend(self.entry("", Style::new(), &format!("and {rest}; --format json has them all"), ""));
+        }
+        lines
+    }
+
+    fn breakdowns(&self, report: &Report) -> Vec<String> {
+        let section = |heading: &str, breakdown: &Option<Breakdown>, chart: fn(&Breakdown) -> Vec<String>| {
+            let Some(breakdown) = breakdown else { return Vec::new() };
+            let title = self.entry(heading, Style::new().bold(), &charts::title(breakdown), "");
+            title.into_iter().chain(chart(breakdown).iter().map(|line| self.indented(line))).collect()
+        };
+        [
+            section("Partitions", &report.partitions, charts::partitions),
+            section("Over time", &report.over_time, charts::over_time),
+        ]
+        .concat()
+    }
+
+    fn indented(&self, line: &str) -> String {
+        format!("{}{}", " ".repeat(LABEL_WIDTH + 2), printable(line))
+    }
+
     fn notes(&self, report: &Report) -> Vec<String> {
         let style = |label: &str| if label == "Warning" { Style::new().yellow() } else { Style::new().bold() };
-        notes(report).iter().flat_map(|(label, text)| self.entry(label, style(label), text, "")).collect()
+        let notes = notes(report);
+        let groups = notes.chunk_by(|a, b| a.0 == b.0 && a.0 != "Warning");
+        let headed = groups.flat_map(|group| {
+            group.iter().enumerate().map(|(index, (label, text))| (if index == 0 { *label } else { "" }, text))
+        });
+        headed.flat_map(|(label, text)| self.entry(label, style(label), text, "")).collect()
     }
 }
 

@@ -1,10 +1,25 @@
 //! Columns and keys, and how two sets of them correspond.
 
+mod agreement;
+mod audit;
+mod changes;
+mod defaults;
+mod likeness;
 mod mapping;
+mod matching;
 mod names;
+mod pairing;
+mod tables;
+mod types;
 
-pub use mapping::{KeyOrigin, Mapping};
+pub use agreement::Values;
+pub use changes::{Change, ChangeKind, Impact, changes};
+pub use likeness::Vocabulary;
+pub use mapping::{KeyOrigin, Mapping, key_rank};
+pub use matching::{Match, Matcher};
 pub use names::{find_name, matches_pattern};
+pub use pairing::Pairing;
+pub use tables::{Portrait, match_tables};
 
 use crate::sql::Dialect;
 use crate::value::{Family, Spelling, Tally};
@@ -14,6 +29,11 @@ pub struct Schema {
     pub columns: Vec<Column>,
     /// Sets of columns that are declared unique, the primary key first.
     pub keys: Vec<Vec<String>>,
+    pub has_primary_key: bool,
+    /// Each one's columns, and the table that they refer to.
+    pub foreign_keys: Vec<(Vec<String>, String)>,
+    /// It is a table. A view, query or file has no constraints to lose.
+    pub has_constraints: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -24,6 +44,8 @@ pub struct Column {
     /// The type as the dialect's rules know it: a domain's base type, with the collation where that matters.
     pub class: String,
     pub is_required: bool,
+    /// As the catalog has it.
+    pub default: Option<String>,
     /// The SQL that selects it.
     pub expression: String,
     /// How a user's SQL refers to it. For a file's column that is a typed view of the text.

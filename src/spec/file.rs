@@ -7,14 +7,14 @@ use std::sync::LazyLock;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Connection, Settings};
 use crate::error::{Context, Error, Result};
 use crate::phrase::suggestion;
 
 pub const DEFAULT_PATH: &str = "whydiff.toml";
-const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 1;
 
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\$\{|\$\{(\w+)\}").expect("valid pattern"));
 
@@ -37,7 +37,7 @@ pub struct SpecFile {
     folder: PathBuf,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConnectionSettings {
     pub url: String,
@@ -45,7 +45,7 @@ pub struct ConnectionSettings {
     #[serde(rename = "where")]
     pub filter: Option<String>,
     /// Names or globs of columns to leave out of every table.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exclude: Vec<String>,
     /// The most statements that may run at once on this connection.
     pub threads: Option<u32>,
@@ -104,6 +104,18 @@ impl SpecFile {
             settings.url = VARIABLE.replace_all(&settings.url, "$1").into_owned();
         }
         file
+    }
+
+    /// Where one of the project's own files is, unless a setting names another.
+    pub fn beside(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    /// A named connection as it was written, with any relative path starting from the current folder.
+    pub(super) fn written_connection(&self, name: &str) -> Option<ConnectionSettings> {
+        self.connections
+            .get(name)
+            .map(|settings| ConnectionSettings { url: self.anchor_url(&settings.url), ..settings.clone() })
     }
 
     pub fn unfiltered(mut self) -> Self {

@@ -3,12 +3,17 @@
 mod accept;
 mod connection;
 mod file;
+mod fingerprint;
+mod frozen;
+mod mappings;
+mod scale;
 mod settings;
 mod units;
 mod validate;
 mod versioned;
+mod watermarks;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -17,20 +22,41 @@ use serde::{Deserialize, Serialize};
 pub use accept::{Accepted, RULES_VERSION, Waived};
 pub use connection::{Connection, Driver, without_secrets};
 pub use file::{DEFAULT_PATH, SpecFile};
+pub use fingerprint::Fingerprint;
+pub use frozen::{Resolved, frozen};
+pub use mappings::{Correction, Corrections};
+pub use scale::{Grain, Incremental, Period, Sampling, Slicing};
 pub use settings::{FileFormat, FileOptions, Scalar, Settings, SideSettings, Tolerances};
 pub use units::Threshold;
 pub use validate::MIN_MEMORY_BYTES;
+pub use watermarks::Watermark;
 
 use crate::side::Both;
 use crate::value::Tolerance;
 
 #[derive(Clone, Debug)]
 pub struct Spec {
+    /// What it was made from.
+    pub settings: Settings,
+    /// Its options were written for many tables, so it may lack the columns that they name.
+    pub is_one_of_many: bool,
     pub sides: Both<SideSpec>,
     pub key: KeyChoice,
     pub columns: Vec<String>,
     pub exclude: Vec<String>,
+    pub exclude_audit: bool,
+    /// An empty target says that the source's column has no partner.
     pub map: Vec<Both<String>>,
+    pub auto_map: bool,
+    pub corrections: Corrections,
+    pub strict_schema: bool,
+    pub incremental: Option<Incremental>,
+    pub sampling: Option<Sampling>,
+    pub distributions: bool,
+    pub show_values: bool,
+    pub partition: Option<Slicing>,
+    pub time_dimension: Option<Slicing>,
+    pub unit_rows: u64,
     pub tolerances: Vec<ToleranceSpec>,
     pub all_text: bool,
     pub assume_timezone: Option<String>,
@@ -100,6 +126,15 @@ pub enum Relation {
     Query(String),
 }
 
+/// `orders` for `orders.csv.gz`.
+pub fn file_stem(path: &Path) -> String {
+    let is_compressed = path
+        .extension()
+        .is_some_and(|extension| ["gz", "zst"].iter().any(|known| extension.eq_ignore_ascii_case(known)));
+    let path = if is_compressed { path.with_extension("") } else { path.to_path_buf() };
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
 impl Origin {
     /// The file's or table's name, for messages.
     pub fn name(&self) -> &str {
@@ -109,6 +144,20 @@ impl Origin {
             (_, Some(Relation::Table(name))) => name,
             _ => "query",
         }
+    }
+
+    /// A table's name without its schema, or a file's without its folder and extensions.
+    pub fn short_name(&self) -> String {
+        match self {
+            Origin::File { .. } => file_stem(Path::new(self.name())),
+            _ => crate::sql::split_name(self.name()).pop().unwrap_or_default(),
+        }
+    }
+
+    /// What tells it from any other, without a password.
+    pub fn address(&self) -> String {
+        let name = if let Some(Relation::Query(sql)) = self.relation() { sql } else { self.name() };
+        self.connection().map_or(name.to_string(), |connection| format!("{connection} {name}"))
     }
 
     pub fn relation(&self) -> Option<&Relation> {
@@ -148,6 +197,8 @@ pub enum Algorithm {
     Joindiff,
     Hashdiff,
     Localdiff,
+    Profile,
+    Cascade,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

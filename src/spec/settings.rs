@@ -44,8 +44,40 @@ layered! {
         /// Names or globs of the columns to leave out.
         #[serde(deserialize_with = "one_or_many")]
         pub exclude: Option<Vec<String>>,
-        /// The target's name for each renamed column of the source.
+        /// Leave out load and audit columns.
+        pub exclude_audit: Option<bool>,
+        /// The target's name for each renamed column of the source, or "" if it has none.
         pub map: Option<BTreeMap<String, String>>,
+        /// Pair columns only by name and by `map`.
+        pub no_auto_map: Option<bool>,
+        /// The file of saved mappings.
+        pub mappings: Option<PathBuf>,
+        /// Renames and type changes also make the verdict `different`.
+        pub strict_schema: Option<bool>,
+        /// Compare only the rows past this column's watermark.
+        pub incremental: Option<String>,
+        /// The watermark to use in place of the saved one.
+        pub since: Option<Scalar>,
+        /// The file of saved watermarks.
+        pub watermarks: Option<PathBuf>,
+        /// Compare a sample of the keys.
+        pub sample: Option<bool>,
+        /// The share of differing rows that a sample may miss, such as "0.001%".
+        pub sample_tolerance: Option<String>,
+        /// Such as "99%".
+        pub sample_confidence: Option<String>,
+        /// Tables of fewer rows are compared whole.
+        pub sample_threshold: Option<u64>,
+        /// Add each column's profile to a diff of rows.
+        pub distributions: Option<bool>,
+        /// Let a profile fetch and show frequent values and exact ranges.
+        pub show_values: Option<bool>,
+        /// `COL`, `COL:day`, `COL:week`, `COL:month`, `COL:quarter`, `COL:year` or `COL:SIZE`.
+        pub partition: Option<String>,
+        /// A date or timestamp column to chart the differences by.
+        pub time_dimension: Option<String>,
+        /// About how many rows each unit of a large table has.
+        pub unit_rows: Option<u64>,
         /// A SQL filter for both sides.
         #[serde(rename = "where")]
         pub filter: Option<String>,
@@ -120,13 +152,18 @@ layered! {
 #[serde(deny_unknown_fields)]
 pub struct SideSettings {
     /// A name under `[connections]`, or a URL.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub connection: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub table: Option<String>,
     /// A SELECT statement, or `@file.sql`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub query: Option<String>,
     /// A path or a glob.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     /// Each column's type. With these on both sides, `compile` connects to nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub columns: Option<serde_json::Map<String, serde_json::Value>>,
 }
@@ -207,14 +244,29 @@ impl Settings {
         self.paths().into_iter().flatten().for_each(|path| *path = folder.join(&path));
     }
 
-    fn paths(&mut self) -> [&mut Option<PathBuf>; 4] {
-        [&mut self.rows, &mut self.recheck, &mut self.accept, &mut self.save_rules]
+    pub(super) fn paths(&mut self) -> [&mut Option<PathBuf>; 6] {
+        [
+            &mut self.rows,
+            &mut self.recheck,
+            &mut self.accept,
+            &mut self.save_rules,
+            &mut self.mappings,
+            &mut self.watermarks,
+        ]
     }
 
     /// Like `over`, but settings that belong together move together, and file options merge one by one.
     pub fn overriding(mut self, mut lower: Self) -> Self {
         if self.key.is_some() || self.no_key == Some(true) {
             (lower.key, lower.no_key) = (None, None);
+        }
+        // A correction adds to the mapping, and does not replace it.
+        if let (Some(upper), Some(lower)) = (&mut self.map, lower.map.clone()) {
+            let kept: Vec<_> = lower
+                .into_iter()
+                .filter(|(source, target)| !upper.contains_key(source) && !upper.values().any(|own| own == target))
+                .collect();
+            upper.extend(kept);
         }
         for (upper, lower) in
             [(&mut self.source_file, &mut lower.source_file), (&mut self.target_file, &mut lower.target_file)]

@@ -3,17 +3,35 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Algorithm, FailOn, FileOptions, KeyChoice, Materialize, Origin, Relation, Resources, Scalar, Settings,
-    SideSettings, SideSpec, Spec, SpecFile, Threshold, ToleranceSpec, Tolerances, Window, units,
+    Algorithm, Corrections, FailOn, FileOptions, KeyChoice, Materialize, Origin, Relation, Resources, Scalar, Settings,
+    SideSettings, SideSpec, Slicing, Spec, SpecFile, Threshold, ToleranceSpec, Tolerances, Window, units,
 };
 use crate::error::{Context, Error, Result};
 use crate::side::{Both, Side};
 
 pub const MIN_MEMORY_BYTES: u64 = 64_000_000;
+const UNIT_ROWS: u64 = 5_000_000;
 
 impl Settings {
     pub fn into_spec(self, file: &SpecFile) -> Result<Spec> {
         let spec = Spec {
+            settings: self.clone(),
+            is_one_of_many: false,
+            exclude_audit: self.exclude_audit.unwrap_or(false),
+            auto_map: self.no_auto_map != Some(true),
+            corrections: Corrections::read(&self.mappings_path(file))?,
+            strict_schema: self.strict_schema.unwrap_or(false),
+            incremental: self.incremental(file)?,
+            sampling: self.sampling()?,
+            distributions: self.distributions.unwrap_or(false),
+            show_values: self.show_values.unwrap_or(false),
+            partition: self.partition.as_deref().map(|text| Slicing::parse(text, "--partition")).transpose()?,
+            time_dimension: self
+                .time_dimension
+                .as_deref()
+                .map(|text| Slicing::parse(text, "--time-dimension"))
+                .transpose()?,
+            unit_rows: self.unit_rows.unwrap_or(UNIT_ROWS),
             sides: Both::try_from_fn(|side| self.side(side, file).map_err(|error| error.within(side)))?,
             key: self.key_choice()?,
             tolerances: self.tolerance.as_ref().map_or(Ok(Vec::new()), tolerances)?,
@@ -84,6 +102,10 @@ impl Settings {
         Ok(SideSpec { origin, filters, expressions, exclude, columns, threads })
     }
 
+    pub fn mappings_path(&self, file: &SpecFile) -> std::path::PathBuf {
+        self.mappings.clone().unwrap_or_else(|| file.beside(Corrections::DEFAULT_PATH))
+    }
+
     fn materialize(&self) -> Result<Option<Materialize>> {
         let is_history = self.append.unwrap_or(false);
         if is_history && self.materialize.is_none() {
@@ -130,7 +152,9 @@ impl Spec {
             () if self.sides.all(is_stdin) => "only one side can be read from stdin",
             () if self.bisection_factor.is_some_and(|factor| factor < 2) => "--bisection-factor must be at least 2",
             () if self.bisection_threshold == Some(0) => "--bisection-threshold must be at least 1",
-            () if is_bisected && !matches!(self.algorithm, Algorithm::Auto | Algorithm::Hashdiff) => {
+            () if is_bisected
+                && !matches!(self.algorithm, Algorithm::Auto | Algorithm::Hashdiff | Algorithm::Cascade) =>
+            {
                 "the bisection options belong to --algorithm hashdiff"
             }
             () if self.no_values && self.rows.is_some() => "--rows writes keys and values, which --no-values forbids",
@@ -143,10 +167,31 @@ impl Spec {
             () if self.materialize.is_some() && matches!(self.sides.target.origin, Origin::File { .. }) => {
                 "--materialize writes to the target's database, and the target is a file; --rows writes a file"
             }
+            () if self.no_values && self.show_values => "--show-values and --no-values contradict each other",
+            () if self.recheck.is_some()
+                && (self.partition.is_some()
+                    || self.time_dimension.is_some()
+                    || self.incremental.is_some()
+                    || self.wants_profile()) =>
+            {
+                "--recheck compares only its own keys, so it takes no partitions, watermark or profile"
+            }
+            () if self.unit_rows == 0 => "--unit-rows must be at least 1",
+            () if self.sampling.is_some() && (self.recheck.is_some() || self.incremental.is_some()) => {
+                "--sample cannot be combined with --recheck or --incremental, which choose the rows themselves"
+            }
+            () if self.no_values && self.incremental.as_ref().is_some_and(|mode| mode.since.is_none()) => {
+                "--incremental saves a value as its watermark, which --no-values forbids; give one with --since"
+            }
             () => "",
         };
         if !problem.is_empty() {
             return Err(Error::new(problem));
+        }
+        if let Some(option) = self.option_about_rows().filter(|_| self.algorithm == Algorithm::Profile) {
+            return Err(
+                Error::new(format!("{option} needs rows, and a profile compares none")).hint("use --algorithm cascade")
+            );
         }
         match &self.assume_timezone {
             Some(zone) if jiff::tz::TimeZone::get(zone).is_err() => {
@@ -155,6 +200,42 @@ impl Spec {
             }
             _ => Ok(()),
         }
+    }
+
+    fn option_about_rows(&self) -> Option<&'static str> {
+        let options = [
+            (self.rows.is_some(), "--rows"),
+            (self.materialize.is_some(), "--materialize"),
+            (!self.accepted.is_empty(), "--accept"),
+            (self.save_rules.is_some(), "--save-rules"),
+            (self.settle.is_some(), "--settle"),
+            (self.recheck.is_some(), "--recheck"),
+            (self.partition.is_some(), "--partition"),
+            (self.time_dimension.is_some(), "--time-dimension"),
+            (self.sampling.is_some(), "--sample"),
+            (self.incremental.is_some(), "--incremental"),
+        ];
+        options.into_iter().find(|(is_given, _)| *is_given).map(|(_, option)| option)
+    }
+
+    /// Whether a sample of the differing rows will not do, however many there are.
+    pub fn needs_every_row(&self) -> bool {
+        let is_sliced = self.partition.is_some() || self.time_dimension.is_some();
+        self.rows.is_some() || self.settle.is_some() || self.incremental.is_some() || is_sliced
+    }
+
+    pub fn wants_profile(&self) -> bool {
+        self.distributions || matches!(self.algorithm, Algorithm::Profile | Algorithm::Cascade)
+    }
+
+    /// Whether no output may hold a value.
+    pub fn hides_values(&self) -> bool {
+        self.no_values || (self.algorithm == Algorithm::Profile && !self.show_values)
+    }
+
+    /// Whether a row's values must stay in the database until a diff of rows needs them.
+    pub fn keeps_values_in_place(&self) -> bool {
+        self.no_values || (matches!(self.algorithm, Algorithm::Profile | Algorithm::Cascade) && !self.show_values)
     }
 
     /// Whether one connection can read both sides. Files count as tables of the embedded database.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use regex::Regex;
+use regex::{Regex, RegexSet};
 use serde::{Deserialize, Serialize};
 
 use super::Hash;
@@ -54,6 +54,8 @@ pub struct Dialect {
     pub writing: Writing,
     families: BTreeMap<Family, FamilyType>,
     declared: Declared,
+    #[serde(skip)]
+    size_patterns: OnceLock<Option<RegexSet>>,
     pub files: Option<FileSnippets>,
     /// The first rule that matches a type applies.
     pub(super) types: Vec<TypeRule>,
@@ -133,6 +135,17 @@ impl Dialect {
     /// The type for a new column of this family, if the engine has one.
     pub fn type_to_create(&self, family: Family) -> Option<&str> {
         self.families.get(&family)?.create.as_deref()
+    }
+
+    pub fn has_family(&self, family: Family) -> bool {
+        self.types.iter().any(|rule| rule.family == family)
+    }
+
+    pub fn usual_size(&self, class: &str) -> Option<u32> {
+        let patterns = self
+            .size_patterns
+            .get_or_init(|| RegexSet::new(self.catalog.sizes.iter().map(|(pattern, _)| pattern)).ok());
+        patterns.as_ref()?.matches(class).iter().next().map(|index| self.catalog.sizes[index].1)
     }
 
     /// The type to assume for a column of which only the family is known.

@@ -1,7 +1,5 @@
 //! A plan's columns as SQL: read, compared, and made into one text.
 
-use std::ops::Range;
-
 use super::quote::apply;
 use super::{Dialect, Statements};
 use crate::plan::{ColumnPlan, Expectation};
@@ -25,6 +23,12 @@ impl Statements<'_> {
         canonical(&self.plan.columns[index], side, &cell(rows, index))
     }
 
+    /// The same, over the relation's own columns.
+    pub(super) fn own_canonical(&self, side: Side, index: usize) -> String {
+        let column = &self.plan.columns[index];
+        canonical(column, side, &format!("({})", column.sides[side].expression))
+    }
+
     /// An expression on which `=` and GROUP BY are safe.
     pub(super) fn comparable(&self, column: &ColumnPlan, side: Side, cell: &str) -> String {
         if column.is_native {
@@ -35,9 +39,10 @@ impl Statements<'_> {
     }
 
     /// The hash of some columns, in hex. Wide rows are hashed in groups.
-    pub(super) fn fingerprint(&self, side: Side, rows: &str, indexes: Range<usize>) -> String {
+    pub(super) fn fingerprint(&self, side: Side, rows: &str, indexes: impl IntoIterator<Item = usize>) -> String {
         let dialect = self.dialect(side);
-        let mut fields: Vec<String> = indexes.map(|index| self.field(side, rows, index)).collect();
+        let open = indexes.into_iter().filter(|&index| !self.plan.columns[index].is_settled);
+        let mut fields: Vec<String> = open.map(|index| self.field(side, rows, index)).collect();
         loop {
             fields = fields.chunks(GROUP_SIZE).map(|group| dialect.hash(self.hash, &dialect.joined(group))).collect();
             if fields.len() <= 1 {

@@ -164,6 +164,9 @@ impl Statements<'_> {
 
     /// 1 unless the cells are proven equal, so a comparison that comes out NULL over-reports.
     fn differs_before_rules(&self, index: usize) -> String {
+        if self.plan.columns[index].is_settled {
+            return "0".to_string();
+        }
         let (source, target) = (cell("s", index), cell("t", index));
         let near = self.surely_near(index).unwrap_or_default();
         format!(

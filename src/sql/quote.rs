@@ -61,6 +61,14 @@ pub fn split_name(name: &str) -> Vec<String> {
     parts
 }
 
+/// What `split_name` would read as these parts.
+pub fn table_name(schema: Option<&str>, table: &str) -> String {
+    let is_plain = |part: &str| part.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let quoted =
+        |part: &str| if is_plain(part) { part.to_string() } else { format!("\"{}\"", part.replace('"', "\"\"")) };
+    schema.into_iter().chain([table]).map(quoted).collect::<Vec<_>>().join(".")
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

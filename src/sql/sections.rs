@@ -60,12 +60,18 @@ pub struct Session {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Catalog {
-    /// Schema and name.
+    /// Schema, name, and `table`, `view` or `part`.
     pub tables: String,
-    /// Name, declared type, the type to match rules against, and 1 if it is NOT NULL.
+    /// Name, declared type, the type to match rules against, 1 if it is NOT NULL, and its default.
+    /// That is `nextval()` for a counter, and `?` if there is no telling.
     pub columns: String,
     /// A unique key's id, 1 if it is primary, and a column, in order. The column of an expression is NULL.
     pub keys: String,
+    /// A foreign key's id, the table that it refers to, and a column, in order.
+    pub foreign_keys: String,
+    /// Patterns for types, each with a size: an integer's bits, a time's fractional digits, or else a length,
+    /// with 0 for no limit. A size in the type's own name wins, but for integers.
+    pub sizes: Vec<(String, u32)>,
     /// What the driver is asked to describe.
     pub describe: String,
     /// The type of a described column, where the `{reported}` one is not enough.
@@ -103,6 +109,12 @@ pub struct Expressions {
     pub condense: String,
     /// An item of ORDER BY, with NULL first.
     pub ascending: String,
+    /// Canonical text as a float, or NULL.
+    pub text_to_float: String,
+    /// Joins each row on the left to every row on the right, reading the left only once.
+    pub spread: String,
+    /// Ends a subquery whose columns are costly, so that each is computed once however often it is used.
+    pub fence: String,
 }
 
 #[derive(Debug, Deserialize, Serialize)]

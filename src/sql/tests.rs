@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::plan::{Input, Plan};
-use crate::schema::{Column, Mapping, Schema};
+use crate::schema::{Column, Mapping, Pairing, Schema};
 use crate::side::{Both, Side};
 use crate::spec::{Settings, SpecFile};
 
@@ -23,7 +23,7 @@ fn plan(dialect: &str, types: [&str; 5]) -> Plan {
         ..Column::default()
     };
     let columns = ["id", "amount", "name", "placed", "doc"].into_iter().zip(types).map(column).collect();
-    let schema = Schema { columns, keys: vec![vec!["id".to_string()]] };
+    let schema = Schema { columns, keys: vec![vec!["id".to_string()]], ..Schema::default() };
     let input = |table: &str| Input {
         dialect,
         relation: dialect.identifier(table),
@@ -33,8 +33,9 @@ fn plan(dialect: &str, types: [&str; 5]) -> Plan {
     };
     let inputs = Both::new(input("orders"), input("orders_v2"));
     let spec = toml::from_str::<Settings>(SETTINGS).unwrap().into_spec(&SpecFile::default()).unwrap();
-    let mapping = Mapping::new(&spec, Both::new(&schema, &schema)).unwrap();
-    Plan::new(&spec, &inputs, &mapping).unwrap().with_tolerances(&spec.tolerances).unwrap()
+    let schemas = Both::new(&schema, &schema);
+    let mapping = Mapping::new(&spec, schemas, &Pairing::new(&spec, schemas).unwrap()).unwrap();
+    Plan::new(&spec, &inputs, &mapping).unwrap().with_tolerances(&spec).unwrap()
 }
 
 #[test]

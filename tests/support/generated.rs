@@ -263,5 +263,23 @@ fn faults(seed: u64, (left, right): (Engine, Engine)) -> Vec<String> {
     let by_hand = by_hand
         .and_then(Result::err)
         .map(|fault| format!("WHYDIFF_SEED={seed} [{left:?}, {key}]: {fault}\n{:.600}\n{:.600}", setup[0], setup[1]));
-    algorithms(left == right).into_iter().filter_map(fault).chain(by_hand).collect()
+    let partition = format!("c{}", rng.usize(..case.kinds.len()));
+    let extras: [&[&str]; 3] =
+        [&["-a", "cascade"], &["-a", "auto", "--partition", &partition], &["-a", "auto", "--unit-rows", "9"]];
+    // A profile may miss a difference, but must never claim more than there are.
+    let profile = || {
+        let run = folder.diff(&[&source.url, &names[0], &target.url, &names[1], &key, "-a", "profile"]);
+        let is_sound = run.try_counts().is_ok_and(|counts| counts[0] >= case.truth()[0]);
+        (!is_sound).then(|| {
+            format!(
+                "WHYDIFF_SEED={seed} [{left:?} to {right:?}, profile]: {:?} {}\n{:.600}\n{:.600}",
+                run.try_counts(),
+                run.stderr,
+                setup[0],
+                setup[1]
+            )
+        })
+    };
+    let extra = extras.get(rng.usize(..4)).map_or_else(profile, |options| fault(options));
+    algorithms(left == right).into_iter().filter_map(fault).chain(by_hand).chain(extra).collect()
 }

@@ -3,6 +3,7 @@
 pub mod database;
 pub mod explained;
 pub mod generated;
+pub mod large;
 pub mod program;
 pub mod scenarios;
 pub mod spellings;

@@ -1,5 +1,6 @@
 //! Running the whydiff binary in a folder of its own.
 
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -36,13 +37,27 @@ impl Folder {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_whydiff"));
         // The client's own zone must change nothing.
-        command.current_dir(self.path()).env("HOME", self.path()).env("TZ", "Pacific/Chatham").args(arguments);
+        command
+            .current_dir(self.path())
+            .env("HOME", self.path())
+            .env_remove("XDG_STATE_HOME")
+            .env("TZ", "Pacific/Chatham")
+            .args(arguments);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
     pub fn run(&self, arguments: &[&str]) -> Run {
         self.command(arguments).output().unwrap().into()
+    }
+
+    /// Kills it, with no chance to tidy up, once a line of its stderr has `words`.
+    pub fn kill_at(&self, arguments: &[&str], words: &str) {
+        let mut child = self.command(arguments).spawn().unwrap();
+        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
+        assert!(lines.any(|line| line.unwrap().contains(words)), "it ended without saying {words:?}");
+        child.kill().unwrap();
+        assert_eq!(child.wait().unwrap().code(), None, "it ended before it was killed");
     }
 
     /// `whydiff diff` with a JSON report.
@@ -72,6 +87,17 @@ impl Run {
     #[track_caller]
     pub fn report(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("no report: {self:?}"))
+    }
+
+    /// The report, or each of many, without what differs from run to run.
+    #[track_caller]
+    pub fn stable(&self) -> Value {
+        let mut report = self.report();
+        let strip =
+            |report: &mut Value| report.as_object_mut().unwrap().retain(|name, _| name != "run" && name != "cost");
+        report.get_mut("comparisons").and_then(Value::as_array_mut).into_iter().flatten().for_each(strip);
+        strip(&mut report);
+        report
     }
 
     /// Unchanged, changed, removed and added rows.

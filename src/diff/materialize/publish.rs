@@ -1,6 +1,6 @@
 //! Putting finished drafts in the place of the tables, all or none.
 
-use crate::diff::catalog::{catalog, schema_of};
+use crate::diff::catalog::{catalog, columns_of};
 use crate::diff::session::Session;
 use crate::error::{Error, Result};
 use crate::plan::layout::RUN;
@@ -44,7 +44,7 @@ pub fn existing(session: &mut Session, table: &TableName) -> Result<Option<Colum
 }
 
 fn columns(session: &mut Session, table: &TableName) -> Result<Columns> {
-    Ok(schema_of(session, table)?.columns.into_iter().map(|column| (column.name, column.declared)).collect())
+    Ok(columns_of(session, table)?.into_iter().map(|column| (column.name, column.declared)).collect())
 }
 
 pub fn lock(session: &mut Session, draft: &TableName) -> Result<()> {

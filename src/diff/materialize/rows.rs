@@ -114,18 +114,12 @@ pub fn write_grid(session: &mut Session, table: &TableName, grid: &Grid, stamp: 
     batches.flush()
 }
 
-/// A file's column has the type that its cells read as.
-fn family(side: &ColumnSide) -> Family {
-    let of_file = side.reference.as_ref().filter(|_| side.reading.spelling.is_some());
-    of_file.map_or(side.rule.family, |reference| reference.family)
-}
-
 /// A cell as it was written, and its canonical text in its own family.
 fn texts<'a>(side: &ColumnSide, cell: &'a str) -> (Cow<'a, str>, String) {
     let written = if side.rule.family == Family::Binary { cell.into() } else { side.reading.display(cell) };
     let is_respelled = side.reading.spelling.is_some() && side.reference.is_some();
     let read = if is_respelled { side.reading.canonical(cell) } else { cell.into() };
-    (written, Reading::of(family(side)).canonical(&read).into_owned())
+    (written, Reading::of(side.family()).canonical(&read).into_owned())
 }
 
 /// A column of the table that holds cells: a key, from whichever side has the row, or one side of a pair.
@@ -144,11 +138,11 @@ impl Place {
     fn survey(self, plan: &Plan, dialect: &'static Dialect) -> Survey {
         let sides = &plan.columns[self.column].sides;
         let own = &sides[self.side.unwrap_or(Side::Source)];
-        let is_mixed = self.side.is_none() && family(&sides.source).domain() != family(&sides.target).domain();
+        let is_mixed = self.side.is_none() && sides.source.family().domain() != sides.target.family().domain();
         let families = match self.side {
             _ if is_mixed => vec![],
-            Some(_) => vec![family(own)],
-            None => vec![family(&sides.source), family(&sides.target)],
+            Some(_) => vec![own.family()],
+            None => vec![sides.source.family(), sides.target.family()],
         };
         Survey::new(dialect, &families, &own.declared)
     }

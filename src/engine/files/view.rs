@@ -40,12 +40,16 @@ pub fn typed_view(store: &Store, request: &Request, table: &Table) -> Result<(St
             declared: String::new(),
             class: type_name(store, Family::Text, &column.tally),
             is_required: false,
+            default: None,
             expression: stored,
             reference: store.dialect.readable_identifier(&column.name),
             file: Some(file),
         });
     }
-    Ok((format!("(select {} from {1}) {1}", selected.join(", "), request.table), Schema { columns, keys: Vec::new() }))
+    Ok((
+        format!("(select {} from {1}) {1}", selected.join(", "), request.table),
+        Schema { columns, ..Schema::default() },
+    ))
 }
 
 /// The user's word settles a convention, then the column's own cells, then the rest of the file.

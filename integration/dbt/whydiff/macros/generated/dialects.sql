@@ -28,7 +28,10 @@
       "quick_hash": "hash({v})",
       "canonical": null,
       "condense": "md5({v})",
-      "ascending": "{v} nulls first"
+      "ascending": "{v} nulls first",
+      "text_to_float": "try_cast({v} as double)",
+      "spread": "cross join",
+      "fence": ""
     },
     "tolerance": {
       "numbers": [
@@ -399,7 +402,7 @@
       "has_special_floats": true
     },
     "columns": "select column_name, column_type, column_type, 0 from (describe select * from {relation})",
-    "tables": "select table_schema, table_name from information_schema.tables\nwhere table_catalog = current_database() and lower(table_schema) = lower(coalesce({schema}, current_schema()))\n  and ({table} is null or lower(table_name) = lower({table}))\norder by 1, 2\n",
+    "tables": "select table_schema, table_name, if(table_type = 'VIEW', 'view', 'table') from information_schema.tables\nwhere table_catalog = current_database() and lower(table_schema) = lower(coalesce({schema}, current_schema()))\n  and ({table} is null or lower(table_name) = lower({table}))\norder by 1, 2\n",
     "ignores_case": true,
     "quote": "\""
   },
@@ -428,7 +431,10 @@
       "quick_hash": null,
       "canonical": null,
       "condense": "md5({v})",
-      "ascending": "{v} nulls first"
+      "ascending": "{v} nulls first",
+      "text_to_float": "case when {v} ~ '^-?[0-9]+([.][0-9]+)?$' and length({v}) < 99 then ({v})::float8 end",
+      "spread": "cross join",
+      "fence": "offset 0"
     },
     "tolerance": {
       "numbers": [
@@ -853,8 +859,8 @@
       "max_scale": 1000,
       "has_special_floats": true
     },
-    "columns": "with recursive bases as (\n  select a.attnum, a.attname, a.attnotnull and c.relkind <> 'f' as required,\n         format_type(a.atttypid, a.atttypmod) as declared, a.atttypid as type, a.atttypmod as modifier\n  from pg_attribute a join pg_class c on c.oid = a.attrelid\n  where a.attrelid = format('%I.%I', {schema}, {table})::regclass and a.attnum > 0 and not a.attisdropped\n  union all\n  select b.attnum, b.attname, b.required, b.declared, t.typbasetype, t.typtypmod\n  from bases b join pg_type t on t.oid = b.type and t.typtype = 'd'\n)\nselect b.attname, b.declared,\n       case t.typtype when 'c' then 'record' else format_type(b.type, b.modifier) end,\n       b.required::int\nfrom bases b join pg_type t on t.oid = b.type and t.typtype <> 'd'\norder by b.attnum\n",
-    "tables": "select n.nspname, c.relname\nfrom pg_class c join pg_namespace n on n.oid = c.relnamespace\nwhere c.relkind in ('r', 'v', 'm', 'p', 'f')\n  and case when {schema}::text is null\n      then pg_table_is_visible(c.oid) and n.nspname not in ('pg_catalog', 'information_schema')\n      else lower(n.nspname) = lower({schema}) end\n  and ({table}::text is null or lower(c.relname) = lower({table}))\norder by 1, 2\n",
+    "columns": "with recursive bases as (\n  select a.attnum, a.attname, a.attnotnull and c.relkind <> 'f' as required,\n         format_type(a.atttypid, a.atttypmod) as declared, a.atttypid as type, a.atttypmod as modifier\n  from pg_attribute a join pg_class c on c.oid = a.attrelid\n  where a.attrelid = format('%I.%I', {schema}, {table})::regclass and a.attnum > 0 and not a.attisdropped\n  union all\n  select b.attnum, b.attname, b.required, b.declared, t.typbasetype, t.typtypmod\n  from bases b join pg_type t on t.oid = b.type and t.typtype = 'd'\n)\nselect b.attname, b.declared,\n       case t.typtype when 'c' then 'record' else format_type(b.type, b.modifier) end,\n       b.required::int,\n       case when a.attidentity <> '' then 'nextval()' when a.attgenerated = '' then pg_get_expr(d.adbin, d.adrelid) end\nfrom bases b join pg_type t on t.oid = b.type and t.typtype <> 'd'\njoin pg_attribute a on a.attrelid = format('%I.%I', {schema}, {table})::regclass and a.attnum = b.attnum\nleft join pg_attrdef d on d.adrelid = a.attrelid and d.adnum = a.attnum\norder by b.attnum\n",
+    "tables": "select n.nspname, c.relname, case when c.relispartition then 'part' when c.relkind in ('r', 'p') then 'table' else 'view' end\nfrom pg_class c join pg_namespace n on n.oid = c.relnamespace\nwhere c.relkind in ('r', 'v', 'm', 'p', 'f')\n  and case when {schema}::text is null\n      then pg_table_is_visible(c.oid) and n.nspname not in ('pg_catalog', 'information_schema')\n      else lower(n.nspname) = lower({schema}) end\n  and ({table}::text is null or lower(c.relname) = lower({table}))\norder by 1, 2\n",
     "ignores_case": false,
     "quote": "\""
   }

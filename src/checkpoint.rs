@@ -1,0 +1,305 @@
+//! What a run has finished so far, kept in a folder so that `--resume` can go on from it.
+//!
+//! The manifest has the format's version and a hash of each setting. Each finished piece of work is a file of
+//! JSON lines, named by a hash of all that it depends on, which appears whole or not at all.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::error::{Context, Error, Result};
+use crate::phrase::listed;
+use crate::progress::Progress;
+use crate::report::Output;
+use crate::spec::{Fingerprint, Spec};
+
+const VERSION: u32 = 1;
+const MANIFEST: &str = "whydiff-checkpoint.json";
+const START_OVER: &str = "run without --resume to start over";
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Resume {
+    /// Go on with a run that was cut short or had a failure; after a whole one, start over
+    Unfinished,
+    /// Keep every saved result, and redo only what failed
+    Failed,
+    /// Keep only what was the same
+    Different,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Finding {
+    Same,
+    Differs,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    version: u32,
+    finished: bool,
+    comparisons: BTreeMap<String, Fingerprint>,
+}
+
+pub struct Checkpoint {
+    folder: PathBuf,
+    /// The user named the folder, so a failure to save is an error rather than a warning.
+    is_required: bool,
+    comparisons: BTreeMap<String, Fingerprint>,
+    /// Held from the first write on, against another run in the same folder.
+    lock: Mutex<Option<File>>,
+    is_off: AtomicBool,
+    progress: Progress,
+}
+
+/// The part of a checkpoint that is one comparison's.
+pub struct Shelf<'a> {
+    checkpoint: Option<&'a Checkpoint>,
+    /// What all its pieces depend on.
+    basis: String,
+    /// The pieces that this run has saved or used.
+    saved: Mutex<HashSet<PathBuf>>,
+    has_resumed: AtomicBool,
+}
+
+impl Finding {
+    fn extension(self) -> &'static str {
+        if self == Finding::Same { "same" } else { "differs" }
+    }
+}
+
+/// A folder of its own for each `command`, under the user's state folder.
+pub fn default_folder(command: &str) -> Option<PathBuf> {
+    let stated = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let place = std::env::current_dir().unwrap_or_default();
+    let name = format!("{:016x}", xxh3_128(format!("{} {command}", place.display()).as_bytes()) as u64);
+    Some(stated.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("whydiff/checkpoints").join(name))
+}
+
+impl Checkpoint {
+    /// Removes the pieces that are not to be used. A default folder is made only when there is something to save.
+    pub fn open(
+        folder: PathBuf,
+        is_required: bool,
+        resume: Option<Resume>,
+        specs: &[(&str, &Spec)],
+        progress: &Progress,
+    ) -> Result<Self> {
+        let comparisons = specs.iter().map(|(name, spec)| (name.to_string(), spec.fingerprint())).collect();
+        let (lock, is_off, progress) = (Mutex::default(), AtomicBool::default(), progress.clone());
+        let mut checkpoint =
+            Self { folder, is_required: is_required || resume.is_some(), comparisons, lock, is_off, progress };
+        let kept = resume.map(|resume| checkpoint.kept(resume)).transpose()?.unwrap_or_default();
+        if checkpoint.is_required || checkpoint.folder.exists() {
+            checkpoint.guarded(|| checkpoint.claim(kept))?;
+        }
+        Ok(checkpoint)
+    }
+
+    fn kept(&mut self, resume: Resume) -> Result<&'static [Finding]> {
+        let Some(earlier) = self.read_manifest()? else {
+            self.progress.announce("There is no checkpoint to resume, so everything is compared.");
+            return Ok(&[]);
+        };
+        if earlier.finished && resume == Resume::Unfinished {
+            self.progress.announce(
+                "The last run finished, so everything is compared again. --resume=different keeps what was the same.",
+            );
+            return Ok(&[]);
+        }
+        for (name, before) in earlier.comparisons {
+            let now = self.comparisons.entry(name.clone()).or_insert_with(|| before.clone());
+            let changed: Vec<&String> = now
+                .keys()
+                .filter(|key| !before.contains_key(*key))
+                .chain(before.keys().filter(|key| now.get(*key) != before.get(*key)))
+                .collect();
+            if !changed.is_empty() {
+                return Err(Error::new(format!(
+                    "cannot resume, because `{name}` was started with another {}",
+                    listed(changed)
+                ))
+                .hint(START_OVER));
+            }
+        }
+        Ok(if resume == Resume::Different { &[Finding::Same] } else { &[Finding::Same, Finding::Differs] })
+    }
+
+    fn read_manifest(&self) -> Result<Option<Manifest>> {
+        let path = self.folder.join(MANIFEST);
+        let read = || {
+            let json: serde_json::Value =
+                serde_json::from_slice(&fs::read(&path).context("cannot read it")?).context("it is malformed")?;
+            match &json["version"] {
+                version if *version == VERSION => serde_json::from_value(json).context("it is malformed"),
+                version => {
+                    Err(Error::new(format!("it is of version {version}, and this release reads version {VERSION}"))
+                        .hint("upgrade whydiff"))
+                }
+            }
+        };
+        path.exists().then(read).transpose().map_err(|error| error.within(path.display()).hint(START_OVER))
+    }
+
+    fn claim(&self, kept: &[Finding]) -> Result<()> {
+        let mut lock = self.lock.lock().map_err(|_| Error::new("another comparison failed while saving"))?;
+        if lock.is_some() {
+            return Ok(());
+        }
+        create_private(&self.folder).context("cannot make the folder")?;
+        let file = File::create(self.folder.join("whydiff-checkpoint.lock")).context("cannot write there")?;
+        file.try_lock().map_err(|_| Error::new("another run is using it"))?;
+        for path in fs::read_dir(&self.folder).context("cannot list it")?.flatten().map(|entry| entry.path()) {
+            let is_hashed =
+                path.file_stem().is_some_and(|stem| stem.len() == 32 && hex::decode(stem.as_encoded_bytes()).is_ok());
+            let is_stale =
+                |finding: &Finding| !kept.contains(finding) && path.extension() == Some(finding.extension().as_ref());
+            if is_hashed && [Finding::Same, Finding::Differs].iter().any(is_stale) {
+                fs::remove_file(&path).context("cannot clear it")?;
+            }
+        }
+        self.write_manifest(false)?;
+        *lock = Some(file);
+        Ok(())
+    }
+
+    fn write_manifest(&self, finished: bool) -> Result<()> {
+        let manifest = Manifest { version: VERSION, finished, comparisons: self.comparisons.clone() };
+        Output::create(&self.folder.join(MANIFEST))?
+            .write_whole(&serde_json::to_vec_pretty(&manifest).context("cannot write it")?)
+    }
+
+    /// A run that did not ask for checkpoints goes on without them if they cannot be written.
+    fn guarded(&self, write: impl FnOnce() -> Result<()>) -> Result<()> {
+        let result = if self.is_off.load(Ordering::Relaxed) { Ok(()) } else { write() };
+        match result.map_err(|error| error.within(format!("the checkpoint in {}", self.folder.display()))) {
+            Err(error) if !self.is_required => {
+                self.is_off.store(true, Ordering::Relaxed);
+                self.progress.announce(&format!("warning: {}; this run cannot be resumed", error.message()));
+                Ok(())
+            }
+            result => result,
+        }
+    }
+
+    /// Marks a run in which nothing failed.
+    pub fn finish(&self) -> Result<()> {
+        let is_claimed = self.lock.lock().is_ok_and(|lock| lock.is_some());
+        if is_claimed { self.guarded(|| self.write_manifest(true)) } else { Ok(()) }
+    }
+}
+
+fn create_private(folder: &Path) -> std::io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}
+
+impl<'a> Shelf<'a> {
+    pub fn new(checkpoint: Option<&'a Checkpoint>, name: &str, spec: &Spec) -> Self {
+        // A pipe cannot be told from the last one that had its name.
+        let stamps = spec.file_stamps();
+        let basis =
+            format!("{name} {} {}", serde_json::json!(spec.fingerprint()), stamps.as_deref().unwrap_or_default());
+        Self {
+            checkpoint: checkpoint.filter(|_| stamps.is_some()),
+            basis,
+            saved: Mutex::default(),
+            has_resumed: AtomicBool::default(),
+        }
+    }
+
+    pub fn has_resumed(&self) -> bool {
+        self.has_resumed.load(Ordering::Relaxed)
+    }
+
+    fn path(&self, checkpoint: &Checkpoint, piece: &str, finding: Finding) -> PathBuf {
+        checkpoint.folder.join(format!(
+            "{:032x}.{}",
+            xxh3_128(format!("{} {piece}", self.basis).as_bytes()),
+            finding.extension()
+        ))
+    }
+
+    pub fn save<L: Serialize>(
+        &self,
+        piece: &str,
+        finding: Finding,
+        first: &impl Serialize,
+        mut lines: impl Iterator<Item = Result<L>>,
+    ) -> Result<()> {
+        let Some(checkpoint) = self.checkpoint else { return Ok(()) };
+        checkpoint.guarded(|| {
+            checkpoint.claim(&[])?;
+            let path = self.path(checkpoint, piece, finding);
+            let mut out = BufWriter::new(Output::create(&path)?);
+            write_line(&mut out, first)?;
+            lines.try_for_each(|line| write_line(&mut out, &line?))?;
+            out.flush().context("cannot write")?;
+            out.into_parts().0.commit()?;
+            self.remember(&path);
+            Ok(())
+        })
+    }
+
+    pub fn save_value(&self, piece: &str, finding: Finding, value: &impl Serialize) -> Result<()> {
+        self.save(piece, finding, value, std::iter::empty::<Result<()>>())
+    }
+
+    fn remember(&self, path: &Path) {
+        if let Ok(mut saved) = self.saved.lock() {
+            saved.insert(path.to_path_buf());
+        }
+    }
+
+    /// The first line of a saved piece, once the later ones have been given to `each`.
+    pub fn load<T: DeserializeOwned>(
+        &self,
+        piece: &str,
+        mut each: impl FnMut(&str) -> Result<()>,
+    ) -> Result<Option<T>> {
+        let is_claimed = |checkpoint: &&Checkpoint| checkpoint.lock.lock().is_ok_and(|lock| lock.is_some());
+        let paths = self
+            .checkpoint
+            .filter(is_claimed)
+            .map(|checkpoint| [Finding::Same, Finding::Differs].map(|finding| self.path(checkpoint, piece, finding)));
+        let Some(path) = paths.into_iter().flatten().find(|path| path.exists()) else { return Ok(None) };
+        self.has_resumed.store(true, Ordering::Relaxed);
+        self.remember(&path);
+        let mut read = || {
+            let mut lines = BufReader::new(File::open(&path).context("cannot read it")?)
+                .lines()
+                .map(|line| line.context("cannot read it"));
+            let first =
+                serde_json::from_str(&lines.next().transpose()?.unwrap_or_default()).context("it is malformed")?;
+            lines.try_for_each(|line| each(&line?)).map(|()| Some(first))
+        };
+        read().map_err(|error: Error| error.within(path.display()).hint(START_OVER))
+    }
+
+    pub fn value<T: DeserializeOwned>(&self, piece: &str) -> Result<Option<T>> {
+        self.load(piece, |_| Ok(()))
+    }
+
+    /// Once the comparison has its report, the differing rows that its units saved need not stay on disk.
+    pub fn discard_rows(&self) {
+        let Ok(saved) = self.saved.lock() else { return };
+        // One that cannot be removed is removed by the next run.
+        saved
+            .iter()
+            .filter(|path| path.extension() == Some("differs".as_ref()))
+            .for_each(|path| drop(fs::remove_file(path)));
+    }
+}
+
+fn write_line(out: &mut impl Write, value: &impl Serialize) -> Result<()> {
+    serde_json::to_writer(&mut *out, value).context("cannot write")?;
+    writeln!(out).context("cannot write")
+}

@@ -1,0 +1,81 @@
+//! What a run keeps besides its report: a checkpoint, corrections to the mapping, and the resolved spec.
+
+use super::args::Options;
+use super::flags::assignments;
+use crate::checkpoint::{Checkpoint, default_folder};
+use crate::error::{Error, Result};
+use crate::progress::Progress;
+use crate::report::{Batch, Output};
+use crate::spec::{Correction, Corrections, Settings, Spec, SpecFile, frozen};
+
+/// `command` tells this run's default folder from those of runs on other sides.
+pub fn checkpoint(
+    command: &str,
+    specs: &[(&str, &Spec)],
+    options: &Options,
+    progress: &Progress,
+) -> Result<Option<Checkpoint>> {
+    let keeping = &options.keeping;
+    match keeping.checkpoint.clone().or_else(|| default_folder(command)).filter(|_| !keeping.no_checkpoint) {
+        Some(folder) => {
+            Checkpoint::open(folder, keeping.checkpoint.is_some(), keeping.resume, specs, progress).map(Some)
+        }
+        None if keeping.resume.is_some() => {
+            Err(Error::new("there is no home folder to find a checkpoint in").hint("name its folder with --checkpoint"))
+        }
+        None => Ok(None),
+    }
+}
+
+/// `--save-mapping`, once the run has shown that the names exist. Without a `table`, columns are paired in every table.
+pub fn corrections(table: Option<String>, map_table: &[String], options: &Options, file: &SpecFile) -> Result<()> {
+    if !options.keeping.save_mapping {
+        return Ok(());
+    }
+    let flags = options.flags.clone().into_settings()?;
+    let entry = |table: Option<String>| move |(source, target)| Correction { table: table.clone(), source, target };
+    let tables = assignments(map_table.to_vec(), "--map-table", "SOURCE=TARGET")?
+        .into_iter()
+        .flatten()
+        .map(entry(None))
+        .collect();
+    let columns = flags.map.clone().into_iter().flatten().map(entry(table)).collect();
+    let path = flags.overriding(file.defaults()?).mappings_path(file);
+    Output::create(&path)?.write_whole(Corrections::read(&path)?.with(tables, columns)?.as_bytes())
+}
+
+/// The file of `--save-spec`, which is made before the work so that a bad path is found at once.
+pub struct SpecOutput<'a> {
+    output: Option<(Output, &'a std::path::Path)>,
+    settings: Vec<(String, Settings)>,
+}
+
+impl<'a> SpecOutput<'a> {
+    pub fn new(specs: &[(&str, &Spec)], options: &'a Options) -> Result<Self> {
+        let Some(path) = options.keeping.save_spec.as_deref() else {
+            return Ok(Self { output: None, settings: Vec::new() });
+        };
+        if path.is_file() {
+            return Err(Error::new(format!("--save-spec: {} exists, and may hold a person's edits", path.display()))
+                .hint("name a new file, or delete that one"));
+        }
+        let settings = specs.iter().map(|(name, spec)| (name.to_string(), spec.settings.clone())).collect();
+        Ok(Self { output: Some((Output::create(path)?, path)), settings })
+    }
+
+    /// Comparisons are in the batch's order, and a lone one may go by another name there.
+    pub fn write(self, batch: &Batch, file: &SpecFile) -> Result<()> {
+        let Some((output, path)) = self.output else { return Ok(()) };
+        let (mut resolved, mut left_out) = (Vec::new(), Vec::new());
+        for entry in batch.entries() {
+            match entry
+                .report()
+                .zip(self.settings.iter().find(|(name, _)| *name == entry.name || batch.entries().len() == 1))
+            {
+                Some((report, (name, settings))) => resolved.push(report.resolved(name, settings)),
+                None => left_out.push(format!("Left out: {}, {}: {}", entry.name, entry.word(), entry.gist())),
+            }
+        }
+        output.write_whole(frozen(resolved, &left_out, file, path)?.as_bytes())
+    }
+}

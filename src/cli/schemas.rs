@@ -1,0 +1,243 @@
+//! `whydiff schemas`: a comparison for each pair of tables in two schemas or folders.
+
+use std::path::Path;
+
+use super::args::Schemas;
+use super::batch::Task;
+use super::flags::assignments;
+use super::sides::FILE_EXTENSIONS;
+use crate::diff::{self, Listed};
+use crate::error::{Context, Error, Result};
+use crate::phrase::suggestion;
+use crate::progress::Progress;
+use crate::report::EntryResult;
+use crate::schema::{Change, Match, Vocabulary, find_name, match_tables, matches_pattern};
+use crate::side::{Both, Side};
+use crate::spec::{Connection, Corrections, Settings, SideSettings, Spec, SpecFile, file_stem};
+use crate::stop::Stop;
+
+#[derive(Clone)]
+struct Member {
+    name: String,
+    side: SideSettings,
+    /// A view is compared only if the other side has its counterpart.
+    is_view: bool,
+}
+
+struct Pairs {
+    free: Both<Vec<Member>>,
+    pairs: Vec<(Both<Member>, Option<Match>)>,
+    /// The source's tables that are known to have no partner.
+    barred: Vec<Member>,
+}
+
+pub fn tasks(arguments: &Schemas, settings: &Settings, file: &SpecFile, stop: &Stop) -> Result<Vec<Task>> {
+    let progress = Progress::visible();
+    progress.phase("Listing the tables");
+    let places = places(&arguments.sides, file)?;
+    let free = stop.on_both(places, |side, place| members(place, file, stop).map_err(|error| error.within(side)))?;
+    let mut pairs = Pairs { free, pairs: Vec::new(), barred: Vec::new() };
+    let corrections = Corrections::read(&settings.mappings_path(file))?;
+    for (source, target) in
+        assignments(arguments.map_table.clone(), "--map-table", "SOURCE=TARGET")?.into_iter().flatten()
+    {
+        pairs.state(Both::new(&source, &target)).map_err(|error| error.within("--map-table"))?;
+    }
+    let auto_map = settings.no_auto_map != Some(true);
+    // A saved entry is passed over once its tables are gone.
+    corrections
+        .tables
+        .iter()
+        .filter(|_| auto_map)
+        .for_each(|entry| drop(pairs.state(Both::new(&entry.source, &entry.target))));
+    pairs.by_name();
+    if auto_map && pairs.free.all(|members| !members.is_empty()) {
+        progress.phase("Pairing the tables");
+        pairs.by_data(settings, file, &corrections, stop)?;
+    }
+    progress.finish();
+    pairs.into_tasks(arguments, settings, file)
+}
+
+/// A folder, or a connection and a schema.
+type Place<'a> = (&'a str, Option<&'a str>);
+
+fn places<'a>(arguments: &'a [String], file: &SpecFile) -> Result<Both<Place<'a>>> {
+    let is_connection = |argument: &str| Connection::is_url(argument) || file.has_connection(argument);
+    let is_path = |argument: &str| argument.contains(std::path::is_separator) && !is_connection(argument);
+    Ok(match arguments {
+        [source, target] if !is_connection(source) && !is_connection(target) => {
+            Both::new((source, None), (target, None))
+        }
+        [folder, connection, schema] if !is_connection(folder) && is_connection(connection) => {
+            Both::new((folder, None), (connection, Some(schema)))
+        }
+        [connection, schema, folder] if is_path(folder) => Both::new((connection, Some(schema)), (folder, None)),
+        [connection, source, target] if !Connection::is_url(target) => {
+            Both::new((connection, Some(source)), (connection, Some(target)))
+        }
+        [first, source, second, target] => Both::new((first, Some(source)), (second, Some(target))),
+        _ => {
+            return Err(Error::new("each side must be a connection and a schema, or a folder")
+                .hint("write CONN SCHEMA SCHEMA2, CONN SCHEMA CONN2 SCHEMA2, FOLDER FOLDER, FOLDER CONN SCHEMA or CONN SCHEMA FOLDER/"));
+        }
+    })
+}
+
+fn members((place, schema): Place, file: &SpecFile, stop: &Stop) -> Result<Vec<Member>> {
+    let Some(schema) = schema else { return files(Path::new(place)) };
+    let member = |Listed { name, table, is_view }| Member { name, side: SideSettings::table(place, &table), is_view };
+    Ok(diff::list_tables(&file.connection(place)?.0, schema, stop)?.into_iter().map(member).collect())
+}
+
+/// A file goes by its stem, so that a CSV can meet a Parquet file, unless another in its folder has the same.
+fn files(folder: &Path) -> Result<Vec<Member>> {
+    let listed = folder
+        .read_dir()
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
+    let mut paths = listed.context(format!("cannot list the folder {}", folder.display()))?;
+    let whole_name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let is_data = |path: &Path| {
+        path.extension()
+            .is_some_and(|extension| FILE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+    };
+    paths.retain(|path| path.is_file() && is_data(path) && !whole_name(path).starts_with(['.', '~']));
+    paths.sort();
+    if paths.is_empty() {
+        return Err(Error::new(format!("the folder {} has no data file", folder.display()))
+            .hint("the folders inside it are not searched"));
+    }
+    let member = |path: &std::path::PathBuf| {
+        let is_shared = paths.iter().filter(|other| file_stem(other) == file_stem(path)).count() > 1;
+        Member {
+            name: if is_shared { whole_name(path) } else { file_stem(path) },
+            side: SideSettings::file(&path.to_string_lossy()),
+            is_view: false,
+        }
+    };
+    Ok(paths.iter().map(member).collect())
+}
+
+impl Pairs {
+    fn names(&self, side: Side) -> Vec<&str> {
+        self.free[side].iter().map(|member| member.name.as_str()).collect()
+    }
+
+    fn take(&mut self, positions: Both<usize>) {
+        self.pairs.push((Both::from_fn(|side| self.free[side].remove(positions[side])), None));
+    }
+
+    fn state(&mut self, names: Both<&String>) -> Result<()> {
+        let find = |side: Side| {
+            let missing = || {
+                Error::new(format!("the {side} has no unpaired table `{}`", names[side])).hint(suggestion(
+                    names[side],
+                    &self.names(side),
+                    "tables",
+                ))
+            };
+            find_name(names[side], &self.names(side))?.ok_or_else(missing)
+        };
+        if names.target.is_empty() {
+            let position = find(Side::Source)?;
+            self.barred.push(self.free.source.remove(position));
+        } else {
+            self.take(Both::try_from_fn(find)?);
+        }
+        Ok(())
+    }
+
+    /// By the same name, and then by the same in another case.
+    fn by_name(&mut self) {
+        for fold in [str::to_string, str::to_lowercase] {
+            for source in (0..self.free.source.len()).rev() {
+                let name = fold(&self.free.source[source].name);
+                if let Some(target) = self.free.target.iter().position(|member| fold(&member.name) == name) {
+                    self.take(Both::new(source, target));
+                }
+            }
+        }
+    }
+
+    fn by_data(&mut self, settings: &Settings, file: &SpecFile, corrections: &Corrections, stop: &Stop) -> Result<()> {
+        // Filters and expressions are left out, since they may not fit every table.
+        let spec = |side: Side, member: &Member| {
+            let source_file = Both::new(&settings.source_file, &settings.target_file)[side].clone();
+            let (source, target) = (
+                Some(member.side.clone()),
+                Some(SideSettings {
+                    table: Some("none".into()),
+                    columns: Some(Default::default()),
+                    ..SideSettings::default()
+                }),
+            );
+            Settings { source, target, source_file, all_text: settings.all_text, ..Settings::default() }
+                .into_spec(&file.clone().unfiltered())
+        };
+        let specs = Both::try_from_fn(|side| {
+            self.free[side].iter().map(|member| spec(side, member)).collect::<Result<Vec<Spec>>>()
+        })?;
+        let portraits = diff::portraits(&specs, stop, &Progress::hidden())?;
+        let matches = match_tables(&portraits, &Vocabulary::new(corrections.tables.iter().chain(&corrections.columns)));
+        let mut free = std::mem::take(&mut self.free).map(|members| members.into_iter().map(Some).collect::<Vec<_>>());
+        for found in matches {
+            let members = free.source[found.pair.source].take().zip(free.target[found.pair.target].take());
+            self.pairs.extend(members.map(|(source, target)| (Both::new(source, target), Some(found))));
+        }
+        self.free = free.map(|members| members.into_iter().flatten().collect());
+        Ok(())
+    }
+
+    fn into_tasks(mut self, arguments: &Schemas, settings: &Settings, file: &SpecFile) -> Result<Vec<Task>> {
+        self.free.source.append(&mut self.barred);
+        let mut tasks: Vec<(Vec<String>, Task)> = Vec::new();
+        for (members, found) in self.pairs {
+            let names = members.as_ref().map(|member| member.name.as_str());
+            let own = Settings {
+                source: Some(members.source.side.clone()),
+                target: Some(members.target.side.clone()),
+                ..settings.clone()
+            };
+            let spec = own.named(names.source).into_spec(file).map(|spec| Spec { is_one_of_many: true, ..spec });
+            let rename = (names.source.to_lowercase() != names.target.to_lowercase())
+                .then(|| Change::of_table(names, found.as_ref()));
+            tasks.push((
+                vec![names.source.into(), names.target.into()],
+                Task { rename, ..Task::compare(names.source.into(), spec) },
+            ));
+        }
+        for (side, member) in
+            Side::BOTH.into_iter().flat_map(|side| self.free[side].iter().map(move |member| (side, member)))
+        {
+            let result = match member.is_view {
+                true => EntryResult::Skipped { reason: format!("a view that is only in the {side}") },
+                false => EntryResult::Unmatched { reason: format!("only in the {side}") },
+            };
+            tasks.push((vec![member.name.clone()], Task::known(member.name.clone(), result)));
+        }
+        tasks.sort_by(|a, b| a.0.cmp(&b.0));
+        select(tasks, arguments)
+    }
+}
+
+/// Each task comes with its names on both sides, and either may be used.
+fn select(tasks: Vec<(Vec<String>, Task)>, arguments: &Schemas) -> Result<Vec<Task>> {
+    let matches = |pattern: &String, names: &[String]| {
+        names.iter().any(|name| matches_pattern(pattern, &[name]).is_ok_and(|found| !found.is_empty()))
+    };
+    let all: Vec<String> = tasks.iter().flat_map(|(names, _)| names.clone()).collect();
+    if let Some(pattern) = arguments.tables.iter().find(|pattern| !matches(pattern, &all)) {
+        return Err(
+            Error::new(format!("--tables: no table matches `{pattern}`")).hint(suggestion(pattern, &all, "tables"))
+        );
+    }
+    let chosen = tasks.into_iter().filter(|(names, _)| {
+        arguments.tables.is_empty() || arguments.tables.iter().any(|pattern| matches(pattern, names))
+    });
+    let task = |(names, task): (Vec<String>, Task)| match arguments.skip.iter().any(|pattern| matches(pattern, &names))
+    {
+        true => Task::known(task.name, EntryResult::Skipped { reason: "left out by --skip".into() }),
+        false => task,
+    };
+    Ok(chosen.map(task).collect())
+}

@@ -1,0 +1,169 @@
+//! `--partition` and `--time-dimension`: which slice each row is in, and the differences in each.
+
+use std::collections::BTreeMap;
+
+use super::search::Found;
+use super::session::Sessions;
+use crate::error::{Error, Result};
+use crate::explain::Differences;
+use crate::phrase::grouped;
+use crate::plan::Plan;
+use crate::profile::calendar;
+use crate::report::{Breakdown, Part};
+use crate::side::{Both, Side};
+use crate::spec::{Grain, Period, Slicing, Spec};
+use crate::sql::{Hash, Statements};
+use crate::value::{Domain, number};
+
+const MAX_SLICES: usize = 50_000;
+/// A period that whydiff chooses gives no more slices than this.
+const MAX_PERIODS: usize = 40;
+
+/// In the order in which slices are listed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Slice {
+    /// By its first day.
+    Period(jiff::civil::Date),
+    /// By how many sizes from zero it starts.
+    Bucket(i64),
+    Value(String),
+    Null,
+}
+
+pub struct Slices {
+    /// A plan of the one column.
+    pub column: Plan,
+    /// Where its label is among what the plan carries.
+    pub index: usize,
+    grain: Grain,
+    pub rows: BTreeMap<Slice, Both<u64>>,
+}
+
+impl Slices {
+    /// Makes the plan carry each row's slice, and counts the rows in each.
+    pub fn new(sessions: &mut Sessions, spec: &Spec, plan: &mut Plan, slicing: &Slicing) -> Result<Self> {
+        let column = plan.only(spec, &slicing.column)?;
+        check(&column, &slicing.grain)?;
+        let index = plan.carried.len();
+        let by_day = matches!(slicing.grain, Grain::Auto | Grain::Period(Period::Day | Period::Week));
+        plan.carried.push(Both::from_fn(|side| {
+            Statements { plan: &column, hash: Hash::Md5 }.slice(side, &slicing.grain, if by_day { 10 } else { 7 })
+        }));
+        let sql = Statements { plan, hash: Hash::Md5 };
+        let counts = sessions.each(|side, session| session.table(&sql.count_slices(side, index, MAX_SLICES + 1)?))?;
+        if counts.any(|rows| rows.len() > MAX_SLICES) {
+            return Err(Error::new(format!(
+                "`{}` has more than {} slices",
+                slicing.column,
+                grouped(MAX_SLICES as u64)
+            ))
+            .hint(format!("group them, as in {0}:month or {0}:1000", slicing.column)));
+        }
+        let labels = counts.source.iter().chain(&counts.target).filter_map(|row| row[0].as_deref());
+        let grain = match &slicing.grain {
+            Grain::Auto if column.columns[0].domain().is_calendar() => {
+                Grain::Period(calendar::period_for(labels, MAX_PERIODS))
+            }
+            grain => grain.clone(),
+        };
+        // A day could be one row's own value.
+        let is_too_fine = spec.no_values && matches!(grain, Grain::Period(Period::Day | Period::Week));
+        let mut slices = Self {
+            column,
+            index,
+            grain: if is_too_fine { Grain::Period(Period::Month) } else { grain },
+            rows: BTreeMap::new(),
+        };
+        for (side, row) in Side::BOTH.into_iter().flat_map(|side| counts[side].iter().map(move |row| (side, row))) {
+            let rows: u64 = row[1].as_deref().and_then(|count| count.parse().ok()).unwrap_or(0);
+            slices.rows.entry(slices.slice(row[0].as_deref())).or_default()[side] += rows;
+        }
+        Ok(slices)
+    }
+
+    fn slice(&self, label: Option<&str>) -> Slice {
+        let Some(label) = label else { return Slice::Null };
+        let slice = match &self.grain {
+            Grain::Period(period) => calendar::day(label).map(|day| Slice::Period(calendar::start(day, *period))),
+            Grain::Size(_) => {
+                label.parse().ok().filter(|bucket: &f64| bucket.abs() < 1e15).map(|bucket| Slice::Bucket(bucket as i64))
+            }
+            Grain::Auto => None,
+        };
+        slice.unwrap_or_else(|| Slice::Value(label.to_string()))
+    }
+
+    /// The least value of a period or a bucket, as canonical text.
+    pub fn start(&self, slice: &Slice) -> Option<String> {
+        match (slice, &self.grain) {
+            (Slice::Period(day), _) => {
+                Some(self.column.columns[0].sides.source.reading.canonical(&day.to_string()).into_owned())
+            }
+            (Slice::Bucket(bucket), Grain::Size(size)) => Some(number::print(&(number::decimal(size)? * bucket))),
+            _ => None,
+        }
+    }
+
+    fn label(&self, slice: &Slice) -> Option<String> {
+        match (slice, &self.grain) {
+            (Slice::Period(day), Grain::Period(period)) => Some(calendar::label(*day, *period)),
+            (Slice::Bucket(bucket), _) => {
+                Some(format!("{} to {}", self.start(slice)?, self.start(&Slice::Bucket(bucket + 1))?))
+            }
+            (Slice::Value(value), _) => Some(value.clone()),
+            _ => None,
+        }
+    }
+
+    /// A changed row counts once, in the slice that it has in the source.
+    pub fn breakdown(&self, spec: &Spec, plan: &Plan, found: &Found) -> Result<Breakdown> {
+        let mut parts: BTreeMap<Slice, Part> = self
+            .rows
+            .iter()
+            .map(|(slice, rows)| (slice.clone(), Part { source: rows.source, target: rows.target, ..Part::default() }))
+            .collect();
+        found.residue.each(&mut |row| {
+            let slices = Both::from_fn(|side| {
+                row.rows[side].as_ref().map(|cells| self.slice(plan.carried_cell(side, cells, self.index)))
+            });
+            match (slices.source, slices.target) {
+                (Some(from), Some(to)) => {
+                    let has_moved = u64::from(from != to);
+                    parts.entry(to).or_default().moved_in += has_moved;
+                    let part = parts.entry(from).or_default();
+                    (part.changed, part.moved_out) = (part.changed + 1, part.moved_out + has_moved);
+                }
+                (Some(from), None) => parts.entry(from).or_default().removed += 1,
+                (_, to) => parts.entry(to.unwrap_or(Slice::Null)).or_default().added += 1,
+            }
+            Ok(())
+        })?;
+        let named = |(index, (slice, part)): (usize, (Slice, Part))| {
+            let is_hidden = spec.no_values && !matches!(slice, Slice::Period(_) | Slice::Null);
+            Part { label: if is_hidden { Some(format!("#{}", index + 1)) } else { self.label(&slice) }, ..part }
+        };
+        let by = match &self.grain {
+            Grain::Period(period) => period.name(),
+            Grain::Size(size) => size.clone(),
+            Grain::Auto => "value".to_string(),
+        };
+        Ok(Breakdown {
+            column: self.column.columns[0].name().to_string(),
+            by,
+            parts: parts.into_iter().enumerate().map(named).collect(),
+        })
+    }
+}
+
+fn check(column: &Plan, grain: &Grain) -> Result<()> {
+    let (name, domain) = (column.columns[0].name(), column.columns[0].domain());
+    match grain {
+        Grain::Period(_) if !domain.is_calendar() => Err(Error::new(format!("`{name}` is not a date or a timestamp"))),
+        Grain::Size(_) if domain != Domain::Number => Err(Error::new(format!("`{name}` is not a number"))),
+        _ if column.unprovable_column().is_some() => {
+            Err(Error::new(format!("`{name}` cannot be read in SQL"))
+                .hint("cast it with --source-expr or --target-expr"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,77 @@
+//! The tables of a schema, and what each looks like, for pairing those of two schemas.
+
+use std::sync::Arc;
+
+use super::discover::{Sample, new_salt};
+use super::prepare::{Files, Setting};
+use super::session::Session;
+use super::{catalog, inspect};
+use crate::engine::Access;
+use crate::error::{Error, Kind, Result};
+use crate::plan::Plan;
+use crate::progress::Progress;
+use crate::schema::{Portrait, find_name};
+use crate::side::{Both, Side};
+use crate::spec::{Connection, Resources, Spec};
+use crate::sql::{Hash, Statements, table_name};
+use crate::stop::Stop;
+
+pub struct Listed {
+    pub name: String,
+    /// With its schema, as a user would write it.
+    pub table: String,
+    pub is_view: bool,
+}
+
+/// The partitions of a table are left out, since their rows are the table's.
+pub fn list_tables(connection: &Connection, schema: &str, stop: &Stop) -> Result<Vec<Listed>> {
+    let mut session = Session::open(connection, Access::Read, &Resources::default(), stop, &Arc::default())?;
+    session.begin()?;
+    let query = &session.dialect.catalog.tables;
+    let rows = catalog::catalog(&mut session, query, Some(schema), None)?;
+    let mut schemas: Vec<&String> = rows.iter().map(|row| &row[0]).collect();
+    schemas.dedup();
+    let Some(own) = find_name(schema, &schemas)?.map(|index| schemas[index]) else {
+        return Err(Error::new(format!("no table is visible in the schema `{schema}`"))
+            .hint("check its name and this user's grants; in MySQL a schema is a database, and in SQLite and DuckDB it is usually main"));
+    };
+    let listed = |row: &Vec<String>| Listed {
+        name: row[1].clone(),
+        table: table_name(Some(own), &row[1]),
+        is_view: row[2] == "view",
+    };
+    Ok(rows.iter().filter(|row| row[0] == *own && row[2] != "part").map(listed).collect())
+}
+
+/// Of each spec's source. Only digests leave the database, and a table that cannot be read is known by its name alone.
+pub fn portraits(specs: &Both<Vec<Spec>>, stop: &Stop, progress: &Progress) -> Result<Both<Vec<Portrait>>> {
+    let salt = &new_salt();
+    stop.on_both(specs.as_ref(), |_, specs| {
+        let of = |spec: &Spec| match portrait(spec, salt, &stop.attempt(), progress) {
+            Err(error) if error.kind == Kind::Stopped => Err(error),
+            result => Ok(Portrait { name: spec.sides.source.origin.short_name(), ..result.unwrap_or_default() }),
+        };
+        specs.iter().map(of).collect()
+    })
+}
+
+fn portrait(spec: &Spec, salt: &str, stop: &Stop, progress: &Progress) -> Result<Portrait> {
+    let files = &Files::load(spec, stop, progress)?;
+    let mut session = Setting { spec, files, stop, progress }.open(Side::Source)?;
+    session.begin()?;
+    let input = inspect::inspect(&mut session, &spec.sides.source, Side::Source, files.loaded.source.as_ref())?;
+    // Every engine has SHA-256, so any two tables' digests can be compared.
+    let sql = Statements { plan: &Plan::solo(spec, &input)?.with_exact_forms()?, hash: Hash::Sha256 };
+    let rows = session.count(&sql.count(Side::Source)?)?;
+    let values = Sample::head(&mut session, sql, Some(salt))?
+        .values()
+        .iter()
+        .map(|column| column.distinct().collect())
+        .collect();
+    Ok(Portrait {
+        name: String::new(),
+        columns: input.schema.columns.into_iter().map(|column| column.name).collect(),
+        rows,
+        values,
+    })
+}

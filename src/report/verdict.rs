@@ -1,0 +1,88 @@
+//! Completing a report, and what it means for the verdict and the exit status.
+
+use std::time::Duration;
+
+use super::estimate::Estimate;
+use super::{Cluster, Cost, Report, Verdict};
+use crate::explain::Label;
+use crate::profile::Distribution;
+use crate::progress::Meter;
+use crate::schema::Change;
+use crate::side::Both;
+use crate::spec::{FailOn, Sampling, Threshold};
+
+impl Report {
+    pub fn finish(&mut self, started: jiff::Timestamp, elapsed: Duration, meter: &Meter) {
+        self.run.started = format!("{started:.0}");
+        self.cost = Cost {
+            queries: meter.queries.get(),
+            rows_fetched: meter.rows_fetched.get(),
+            bytes_fetched: meter.bytes_fetched.get(),
+            rows_hashed: meter.rows_hashed.get(),
+            seconds_explaining: meter.milliseconds_explaining.get() as f64 / 1000.0,
+            seconds: elapsed.as_millis() as f64 / 1000.0,
+        };
+    }
+
+    /// Whether the exit status is 1.
+    pub fn fails(&self, fail_on: &[FailOn], fail_above: Option<&Threshold>) -> bool {
+        let rows =
+            self.sample.as_ref().map_or(Both::new(self.rows.source, self.rows.target), |sample| sample.population);
+        let is_too_many =
+            |differing: u64| !fail_above.unwrap_or(&Threshold::Rows(0)).allows(differing, rows.source.max(rows.target));
+        let in_all = |differing: u64| self.sample.as_ref().map_or(differing, |sample| sample.scaled(differing));
+        let differing = self.sample.as_ref().map_or(self.rows.differing(), |sample| sample.differing.likely);
+        let other: u64 =
+            self.clusters.iter().filter(|cluster| cluster.labels == [Label::Other]).map(|cluster| cluster.rows).sum();
+        let unexplained = if self.clusters.is_empty() { differing } else { in_all(other).min(differing) };
+        fail_on.iter().any(|cause| match cause {
+            FailOn::Rows => is_too_many(differing),
+            FailOn::Unexplained => is_too_many(unexplained),
+            FailOn::Schema => self.has_other_schema(),
+            FailOn::Inconclusive => self.verdict == Verdict::Inconclusive,
+        })
+    }
+
+    fn has_other_schema(&self) -> bool {
+        self.schema.iter().any(|change| change.is_difference(self.compared.strict_schema))
+    }
+
+    pub(super) fn judge(&mut self) {
+        let differing = self.sample.as_ref().map_or(self.rows.differing(), |sample| sample.differing.likely);
+        self.verdict = match () {
+            () if differing > 0 || self.has_other_schema() => Verdict::Different,
+            () if self.rows.estimated || self.settling.is_some_and(|settling| settling.changing > 0) => {
+                Verdict::Inconclusive
+            }
+            () => Verdict::Same,
+        };
+    }
+
+    pub fn add_distributions(&mut self, distributions: Vec<Distribution>) {
+        for cluster in &mut self.clusters {
+            let own = distributions.iter().filter(|distribution| cluster.columns.contains(&distribution.column.source));
+            cluster.context = own.flat_map(|distribution| distribution.findings.clone()).collect();
+        }
+        self.distributions = distributions;
+    }
+
+    /// With waivers, sides of unequal size may still be the same.
+    pub fn add_sample(&mut self, sampling: Sampling, population: Both<u64>, has_waivers: bool) {
+        self.sample = Some(Estimate::new(sampling, population, &self.rows, has_waivers));
+        self.rows.estimated = true;
+        self.judge();
+    }
+
+    pub fn add_change(&mut self, change: Change) {
+        self.schema.push(change);
+        self.schema.sort_by_key(|change| (change.impact, change.change));
+        self.judge();
+    }
+
+    /// Whether most rows differ in a way that a key which matches the wrong rows would give.
+    pub fn casts_doubt_on_key(&self) -> bool {
+        let rows = self.rows.source.min(self.rows.target);
+        let is_doubtful = |cluster: &Cluster| cluster.rule.is_none() && cluster.rows * 4 > rows;
+        !self.key.is_empty() && self.rows.unchanged * 2 < rows && self.clusters.iter().any(is_doubtful)
+    }
+}

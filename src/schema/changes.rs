@@ -1,0 +1,272 @@
+//! The metadata diff: what became of columns and constraints, with the gravest first.
+
+use serde::{Deserialize, Serialize};
+
+use super::defaults::Filling;
+use super::types::{Retyping, retyping};
+use super::{Column, Mapping, Match, Schema};
+use crate::side::{Both, Side};
+use crate::sql::Dialect;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    Dropped,
+    Retyped,
+    Added,
+    PrimaryKey,
+    Unique,
+    ForeignKey,
+    Nullability,
+    Default,
+    TableRenamed,
+    Renamed,
+    Moved,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Impact {
+    High,
+    Medium,
+    Low,
+}
+
+/// An entry of the report's `schema`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Change {
+    pub change: ChangeKind,
+    /// The column, or a constraint's columns, on each side that has it.
+    pub source: Option<String>,
+    pub target: Option<String>,
+    pub impact: Impact,
+    pub summary: String,
+    /// For a rename that whydiff found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<f64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<String>,
+}
+
+impl Change {
+    fn new(change: ChangeKind, names: Both<Option<&str>>, impact: Impact, summary: String) -> Self {
+        let Both { source, target } = names.map(|name| name.map(str::to_string));
+        Self { change, source, target, impact, summary, confidence: None, evidence: Vec::new() }
+    }
+
+    pub fn of_table(names: Both<&str>, found: Option<&Match>) -> Self {
+        let summary = format!("table {} -> {}", names.source, names.target);
+        Self::new(ChangeKind::TableRenamed, names.map(Some), Impact::Low, summary).found_by(found)
+    }
+
+    fn found_by(self, found: Option<&Match>) -> Self {
+        Self {
+            confidence: found.map(|found| found.confidence),
+            evidence: found.map(|found| found.evidence.clone()).unwrap_or_default(),
+            ..self
+        }
+    }
+
+    /// The summary, and for a rename that whydiff found, why it thinks so.
+    pub fn words(&self) -> String {
+        self.confidence.map_or(self.summary.clone(), |confidence| {
+            format!("{} ({confidence:.2}: {})", self.summary, self.evidence.join("; "))
+        })
+    }
+
+    /// Whether it makes the verdict `different`.
+    pub fn is_difference(&self, is_strict: bool) -> bool {
+        matches!(self.change, ChangeKind::Dropped | ChangeKind::Added)
+            || (is_strict
+                && matches!(self.change, ChangeKind::TableRenamed | ChangeKind::Renamed | ChangeKind::Retyped))
+    }
+}
+
+/// Of the compared columns alone. Without `shows_values`, a constant default is not quoted.
+pub fn changes(dialects: Both<&Dialect>, schemas: Both<&Schema>, mapping: &Mapping, shows_values: bool) -> Vec<Change> {
+    let mut compared: Vec<Both<usize>> = [&mapping.keys[..], &mapping.values].concat();
+    compared.sort_by_key(|pair| pair.source);
+    let sides = Sides { dialects, schemas, compared, shows_values };
+    let mut changes = Vec::new();
+    for (side, kind, impact) in
+        [(Side::Source, ChangeKind::Dropped, Impact::High), (Side::Target, ChangeKind::Added, Impact::Medium)]
+    {
+        for name in mapping.unpaired[side].iter().map(|&index| schemas[side].columns[index].name.as_str()) {
+            changes.push(Change::new(
+                kind,
+                Both::from_fn(|own| (own == side).then_some(name)),
+                impact,
+                format!("{name} is only in the {side}"),
+            ));
+        }
+    }
+    let in_order = longest_rise(&sides.compared.iter().map(|pair| pair.target).collect::<Vec<_>>());
+    for (position, &pair) in sides.compared.iter().enumerate() {
+        changes
+            .extend(sides.renamed(pair, mapping).into_iter().chain(sides.retyped(pair)).chain(sides.constrained(pair)));
+        let moved = format!("moved from place {} to {}", pair.source + 1, pair.target + 1);
+        changes.extend(
+            (!in_order.contains(&position)).then(|| sides.change(ChangeKind::Moved, pair, Impact::Low, &moved)),
+        );
+    }
+    if schemas.all(|schema| schema.has_constraints) {
+        changes.extend(sides.keys());
+    }
+    changes.sort_by_key(|change| (change.impact, change.change));
+    changes
+}
+
+/// The positions of a longest increasing run. The columns outside it are the fewest that can have moved.
+fn longest_rise(values: &[usize]) -> Vec<usize> {
+    let (mut ends, mut before): (Vec<usize>, _) = (Vec::new(), vec![None; values.len()]);
+    for (position, value) in values.iter().enumerate() {
+        let length = ends.partition_point(|&end| values[end] < *value);
+        before[position] = length.checked_sub(1).map(|shorter| ends[shorter]);
+        if length == ends.len() { ends.push(position) } else { ends[length] = position }
+    }
+    std::iter::successors(ends.last().copied(), |&position| before[position]).collect()
+}
+
+struct Sides<'a> {
+    dialects: Both<&'a Dialect>,
+    schemas: Both<&'a Schema>,
+    compared: Vec<Both<usize>>,
+    shows_values: bool,
+}
+
+impl Sides<'_> {
+    fn columns(&self, pair: Both<usize>) -> Both<&Column> {
+        Both::from_fn(|side| &self.schemas[side].columns[pair[side]])
+    }
+
+    fn change(&self, kind: ChangeKind, pair: Both<usize>, impact: Impact, words: &str) -> Change {
+        let names = self.columns(pair).map(|column| column.name.as_str());
+        Change::new(kind, names.map(Some), impact, format!("{} {words}", names.source))
+    }
+
+    fn renamed(&self, pair: Both<usize>, mapping: &Mapping) -> Option<Change> {
+        let names = self.columns(pair).map(|column| &column.name);
+        let found = mapping.matches.iter().find(|found| found.pair == pair);
+        (names.source.to_lowercase() != names.target.to_lowercase()).then(|| {
+            self.change(ChangeKind::Renamed, pair, Impact::Low, &format!("-> {}", names.target)).found_by(found)
+        })
+    }
+
+    /// A user's expression has a type, but it is not the table's.
+    fn are_stored(&self, pair: Both<usize>) -> bool {
+        Side::BOTH.into_iter().all(|side| {
+            self.columns(pair)[side].expression == self.dialects[side].identifier(&self.columns(pair)[side].name)
+        })
+    }
+
+    fn retyped(&self, pair: Both<usize>) -> Option<Change> {
+        let (impact, verb) = match retyping(self.dialects, self.columns(pair)).filter(|_| self.are_stored(pair))? {
+            Retyping::Narrowed => (Impact::High, "narrowed"),
+            Retyping::Converted => (Impact::Medium, "changed"),
+            Retyping::Widened => (Impact::Low, "widened"),
+            Retyping::Respelled => (Impact::Low, "changed"),
+        };
+        // An enum's type lists its values.
+        let types = self.columns(pair).map(|column| {
+            column.declared.split("('").next().filter(|_| !self.shows_values).unwrap_or(&column.declared)
+        });
+        Some(self.change(
+            ChangeKind::Retyped,
+            pair,
+            impact,
+            &format!("{verb} from {} to {}", types.source, types.target),
+        ))
+    }
+
+    fn constrained(&self, pair: Both<usize>) -> Vec<Change> {
+        let (columns, mut changes) = (self.columns(pair), Vec::new());
+        if !self.schemas.all(|schema| schema.has_constraints) || !self.are_stored(pair) {
+            return changes;
+        }
+        // Not every engine says that a primary key's columns are NOT NULL.
+        let is_required = Both::from_fn(|side| {
+            columns[side].is_required
+                || (self.schemas[side].has_primary_key && self.schemas[side].keys[0].contains(&columns[side].name))
+        });
+        if is_required.source != is_required.target {
+            let words = if is_required.source { "may now be NULL" } else { "may no longer be NULL" };
+            changes.push(self.change(ChangeKind::Nullability, pair, Impact::Medium, words));
+        }
+        let fillings = columns.map(Filling::of);
+        let are_two_languages = self.dialects.source.engine() != self.dialects.target.engine()
+            && fillings.any(|filling| matches!(filling, Filling::Expression(_)))
+            && !fillings.any(|filling| *filling == Filling::Nothing);
+        if fillings.source != fillings.target
+            && !are_two_languages
+            && !fillings.any(|filling| *filling == Filling::Unknown)
+        {
+            let Both { source, target } = fillings.map(|filling| filling.words(self.shows_values));
+            changes.push(self.change(
+                ChangeKind::Default,
+                pair,
+                Impact::Low,
+                &format!("has {target} as its default, and had {source}"),
+            ));
+        }
+        changes
+    }
+
+    /// Constraints are the same if they are on the same pairs of columns, in any order.
+    fn keys(&self) -> Vec<Change> {
+        let constraints = Both::from_fn(|side| {
+            let schema = self.schemas[side];
+            let kind = |index: usize| {
+                if index == 0 && schema.has_primary_key { ChangeKind::PrimaryKey } else { ChangeKind::Unique }
+            };
+            let unique = schema.keys.iter().enumerate().map(|(index, names)| (kind(index), names, String::new()));
+            let foreign = schema
+                .foreign_keys
+                .iter()
+                .map(|(names, table)| (ChangeKind::ForeignKey, names, format!(" to {table}")));
+            let resolved = unique.chain(foreign).filter_map(|(kind, names, tail)| {
+                let position =
+                    |name: &String| self.compared.iter().position(|pair| schema.columns[pair[side]].name == *name);
+                let mut positions: Vec<usize> = names.iter().map(position).collect::<Option<_>>()?;
+                positions.sort_unstable();
+                Some(((kind, positions), names.join(", "), tail))
+            });
+            resolved.collect::<Vec<_>>()
+        });
+        let mut changes: Vec<Change> = Vec::new();
+        for (side, ((kind, positions), names, tail)) in
+            Side::BOTH.into_iter().flat_map(|side| constraints[side].iter().map(move |own| (side, own)))
+        {
+            // A primary key is also unique.
+            let covers = |(other, theirs): &(ChangeKind, Vec<usize>)| {
+                theirs == positions
+                    && (other == kind || (*kind, *other) == (ChangeKind::Unique, ChangeKind::PrimaryKey))
+            };
+            let noun = if *kind == ChangeKind::PrimaryKey {
+                "primary key"
+            } else if *kind == ChangeKind::Unique {
+                "unique key"
+            } else {
+                "foreign key"
+            };
+            let summary = format!("the {noun} ({names}){tail} is only in the {side}");
+            if !constraints[side.other()].iter().any(|(other, _, _)| covers(other))
+                && changes.iter().all(|change| change.summary != summary)
+            {
+                let impact = if side == Side::Target {
+                    Impact::Low
+                } else if *kind == ChangeKind::PrimaryKey {
+                    Impact::High
+                } else {
+                    Impact::Medium
+                };
+                changes.push(Change::new(
+                    *kind,
+                    Both::from_fn(|own| (own == side).then_some(names.as_str())),
+                    impact,
+                    summary,
+                ));
+            }
+        }
+        changes
+    }
+}

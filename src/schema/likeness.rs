@@ -1,0 +1,209 @@
+//! How alike two names are, whatever their case, style and abbreviations.
+
+use std::collections::HashSet;
+
+use crate::spec::Correction;
+
+/// Words that mean the same, where neither is simply the other with letters left out.
+const SYNONYMS: [&[&str]; 20] = [
+    &["number", "no", "nr", "num", "nbr"],
+    &["id", "identifier", "key", "pk"],
+    &["date", "dt", "day", "on"],
+    &["timestamp", "ts", "at", "time", "datetime", "dttm"],
+    &["quantity", "qty"],
+    &["amount", "amt"],
+    &["customer", "cust", "client"],
+    &["description", "desc", "descr"],
+    &["address", "addr"],
+    &["name", "nm"],
+    &["code", "cd"],
+    &["phone", "telephone", "tel"],
+    &["zip", "postcode", "postal", "zipcode"],
+    &["transaction", "txn", "tx"],
+    &["account", "acct"],
+    &["percent", "pct", "percentage"],
+    &["email", "mail"],
+    &["updated", "modified"],
+    &["supplier", "vendor"],
+    &["employee", "emp", "staff"],
+];
+
+/// Words that say what kind of thing is named, and not which.
+const NOISE: [&str; 18] = [
+    "tbl", "table", "t", "tb", "col", "c", "f", "fld", "dim", "fct", "fact", "stg", "raw", "src", "is", "flag", "the",
+    "of",
+];
+
+/// `orderID2_ref` is `order`, `id`, `2` and `ref`.
+pub fn words(name: &str) -> Vec<String> {
+    let (characters, mut words): (Vec<char>, Vec<String>) = (name.chars().collect(), Vec::new());
+    for (index, &character) in characters.iter().enumerate().filter(|(_, character)| character.is_alphanumeric()) {
+        let goes_on = index.checked_sub(1).map(|before| characters[before]).is_some_and(|before| {
+            let ends_capitals =
+                before.is_uppercase() && characters.get(index + 1).is_some_and(|next| next.is_lowercase());
+            let starts_word = character.is_uppercase() && (before.is_lowercase() || ends_capitals);
+            before.is_alphanumeric() && before.is_numeric() == character.is_numeric() && !starts_word
+        });
+        match words.last_mut().filter(|_| goes_on) {
+            Some(word) => word.extend(character.to_lowercase()),
+            None => words.push(character.to_lowercase().collect()),
+        }
+    }
+    words
+}
+
+fn singular(word: &str) -> String {
+    match word.strip_suffix("ies") {
+        Some(stem) if stem.len() > 1 => format!("{stem}y"),
+        _ if word.ends_with("sses") || word.ends_with("xes") => word[..word.len() - 2].to_string(),
+        _ if word.len() > 3 && !word.ends_with("ss") && !word.ends_with("us") => {
+            word.strip_suffix('s').unwrap_or(word).to_string()
+        }
+        _ => word.to_string(),
+    }
+}
+
+/// The words that tell one name from another.
+pub fn telling_words(name: &str) -> Vec<String> {
+    let all: Vec<String> = words(name).iter().map(|word| singular(word)).collect();
+    let telling: Vec<String> = all.iter().filter(|word| !NOISE.contains(&word.as_str())).cloned().collect();
+    if telling.iter().any(|word| word.starts_with(char::is_alphabetic)) { telling } else { all }
+}
+
+/// What saved corrections teach: whole names that go together, and the words in which they differ.
+#[derive(Default)]
+pub struct Vocabulary {
+    names: HashSet<[Vec<String>; 2]>,
+    words: HashSet<[String; 2]>,
+}
+
+impl Vocabulary {
+    pub fn new<'a>(corrections: impl IntoIterator<Item = &'a Correction>) -> Self {
+        let mut vocabulary = Self::default();
+        for entry in corrections.into_iter().filter(|entry| !entry.target.is_empty()) {
+            let [source, target] = [&entry.source, &entry.target].map(|name| telling_words(name));
+            let unlike = |own: &[String], other: &[String]| -> Vec<String> {
+                own.iter().filter(|word| other.iter().all(|rival| word_likeness(word, rival) < 1.0)).cloned().collect()
+            };
+            let (left, right) = (unlike(&source, &target), unlike(&target, &source));
+            if left.len() == right.len() {
+                vocabulary.words.extend(left.into_iter().zip(right).map(<[String; 2]>::from));
+            }
+            vocabulary.names.insert([source, target]);
+        }
+        vocabulary
+    }
+
+    /// From 0 to 1, for two results of `telling_words`, and whether a correction had a part in it.
+    pub fn likeness(&self, source: &[String], target: &[String]) -> (f64, bool) {
+        let plain = names_likeness(source, target, word_likeness);
+        if self.names.is_empty() {
+            return (plain, false);
+        }
+        let taught = |first: &str, second: &str| {
+            if self.words.contains(&[first.to_string(), second.to_string()]) {
+                1.0
+            } else {
+                word_likeness(first, second)
+            }
+        };
+        let is_saved = self.names.contains(&[source.to_vec(), target.to_vec()]);
+        let learned = if is_saved { 1.0 } else { names_likeness(source, target, taught) };
+        (learned.max(plain), learned > plain)
+    }
+}
+
+fn names_likeness(source: &[String], target: &[String], of_words: impl Fn(&str, &str) -> f64) -> f64 {
+    let numbers = |words: &'_ [String]| -> Vec<u64> { words.iter().filter_map(|word| word.parse().ok()).collect() };
+    let (first, second) = (numbers(source), numbers(target));
+    // `line_1` is as unlike `line_2` as anything is.
+    if source.is_empty() || target.is_empty() || (!first.is_empty() && !second.is_empty() && first != second) {
+        return 0.0;
+    }
+    if source.concat() == target.concat() {
+        return 1.0;
+    }
+    let mut unused: Vec<&String> = target.iter().collect();
+    let mut total = 0.0;
+    for word in source {
+        let best = unused.iter().map(|other| of_words(word, other)).enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
+        if let Some((position, likeness)) = best.filter(|(_, likeness)| *likeness > 0.0) {
+            unused.remove(position);
+            total += likeness;
+        }
+    }
+    let is_initials = |short: &[String], long: &[String]| {
+        long.len() > 2 && short.concat() == long.iter().filter_map(|word| word.chars().next()).collect::<String>()
+    };
+    let by_initials = if is_initials(source, target) || is_initials(target, source) { 0.8 } else { 0.0 };
+    let as_one_word =
+        if source.len() == target.len() { 0.0 } else { 0.9 * spelling(&source.concat(), &target.concat()) };
+    (2.0 * total / (source.len() + target.len()) as f64).max(by_initials).max(as_one_word)
+}
+
+fn word_likeness(first: &str, second: &str) -> f64 {
+    let (short, long) = if first.len() <= second.len() { (first, second) } else { (second, first) };
+    let mut letters = long.chars();
+    let is_contraction = short.chars().next() == long.chars().next()
+        && short.chars().skip(1).filter(|letter| "aeiou".contains(*letter)).count() * 3 < short.len()
+        && short.chars().all(|letter| letters.any(|own| own == letter));
+    match () {
+        () if first == second || SYNONYMS.iter().any(|words| words.contains(&first) && words.contains(&second)) => 1.0,
+        () if short.len() >= 3 && long.starts_with(short) => 0.88,
+        () if short.len() >= 3 && is_contraction => 0.86,
+        () => spelling(first, second),
+    }
+}
+
+/// For a slip of a letter or two.
+fn spelling(first: &str, second: &str) -> f64 {
+    let is_near = first.len().abs_diff(second.len()) <= 2 && first.len().min(second.len()) >= 5;
+    Some(if is_near { strsim::normalized_damerau_levenshtein(first, second) } else { 0.0 })
+        .filter(|share| *share >= 0.8)
+        .unwrap_or(0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn likeness(vocabulary: &Vocabulary, source: &str, target: &str) -> f64 {
+        vocabulary.likeness(&telling_words(source), &telling_words(target)).0
+    }
+
+    #[test]
+    fn styles_abbreviations_and_slips() {
+        let plain = Vocabulary::default();
+        for (source, target) in [
+            ("customerID", "CUSTOMER_ID"),
+            ("order_qty", "OrderQuantity"),
+            ("tbl_categories", "category"),
+            ("shp_addr", "shipping_address"),
+            ("recieved", "received"),
+        ] {
+            assert!(likeness(&plain, source, target) >= 0.85, "{source}");
+        }
+        for (source, target) in [
+            ("line_1", "line_2"),
+            ("created_at", "created_by"),
+            ("billing_city", "billing_country"),
+            ("f3", "f13"),
+            ("price", "prize_won"),
+        ] {
+            assert!(likeness(&plain, source, target) < 0.7, "{source}");
+        }
+    }
+
+    #[test]
+    fn a_correction_teaches_its_words() {
+        let taught =
+            Vocabulary::new(&[Correction { table: None, source: "kunde_nr".into(), target: "customer_number".into() }]);
+        assert_eq!(
+            (
+                likeness(&taught, "kunde_name", "CustomerName"),
+                likeness(&Vocabulary::default(), "kunde_name", "CustomerName")
+            ),
+            (1.0, 0.5)
+        );
+    }
+}

@@ -1,0 +1,210 @@
+//! Pairing the columns that names alone leave over: by their data above all, then by name, type, place and constraints.
+
+use super::Schema;
+use super::agreement::{Agreement, Values};
+use super::likeness::{Vocabulary, telling_words};
+use crate::phrase::{counted, grouped};
+use crate::side::{Both, Side};
+use crate::value::Family;
+
+/// Looking for a transformation costs more than counting equal values, so it is tried on this many pairs at most.
+const MAX_RESEMBLANCES: usize = 10_000;
+
+#[derive(Clone, Debug)]
+pub struct Match {
+    pub pair: Both<usize>,
+    pub confidence: f64,
+    pub evidence: Vec<String>,
+}
+
+pub struct Matcher<'a> {
+    schemas: Both<&'a Schema>,
+    families: Both<Vec<Family>>,
+    words: Both<Vec<Vec<String>>>,
+    vocabulary: Vocabulary,
+}
+
+#[derive(Clone)]
+pub(super) struct Candidate {
+    pub found: Match,
+    pub rank: f64,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(schemas: Both<&'a Schema>, families: Both<Vec<Family>>, vocabulary: Vocabulary) -> Self {
+        let words = schemas.map(|schema| schema.columns.iter().map(|column| telling_words(&column.name)).collect());
+        Self { schemas, families, words, vocabulary }
+    }
+
+    pub fn likeness(&self, pair: Both<usize>) -> f64 {
+        self.vocabulary.likeness(&self.words.source[pair.source], &self.words.target[pair.target]).0
+    }
+
+    /// `rows` has every column of each side, for rows that match one by one. It may have none.
+    pub fn by_rows(&self, free: &Both<Vec<usize>>, rows: &Both<Vec<Values>>) -> Vec<Match> {
+        // The more pairs are tried, the more one has to stand out from chance.
+        let needed_bits = 3.0 + (free.source.len().max(free.target.len()).max(1) as f64).log2();
+        let values = |pair: Both<usize>| Both::from_fn(|side| &rows[side][pair[side]]);
+        let equalities = pairs(free).map(|pair| (pair, values(pair).source.equality(values(pair).target)));
+        let equal = equalities.filter(|(_, agreement)| agreement.strength >= 0.8);
+        let mut matches = one_to_one(
+            equal.filter_map(|(pair, agreement)| self.judge(pair, values(pair), agreement, needed_bits)).collect(),
+        );
+        let left = Both::from_fn(|side| {
+            free[side]
+                .iter()
+                .copied()
+                .filter(|index| matches.iter().all(|found| found.pair[side] != *index))
+                .collect::<Vec<_>>()
+        });
+        let is_small = left.source.len() * left.target.len() <= MAX_RESEMBLANCES;
+        let candidates = pairs(&left).filter_map(|pair| {
+            let Both { source, target } = values(pair);
+            let changed =
+                (is_small || self.likeness(pair) >= 0.5).then(|| source.resemblance(target)).unwrap_or_default();
+            let changed = Agreement { strength: changed.strength * 0.95, bits: changed.bits - 6.0, ..changed };
+            let ways = [changed, source.equality(target)]
+                .into_iter()
+                .filter_map(|agreement| self.judge(pair, values(pair), agreement, needed_bits));
+            ways.max_by(|a, b| a.rank.total_cmp(&b.rank))
+        });
+        matches.extend(one_to_one(candidates.collect()));
+        matches
+    }
+
+    /// A first guess from samples whose rows do not match, for finding a key of several columns.
+    pub fn by_overlap(&self, free: &Both<Vec<usize>>, samples: &Both<Vec<Values>>) -> Vec<Match> {
+        let candidate = |pair: Both<usize>| {
+            let rank = samples.source[pair.source].overlap(&samples.target[pair.target]) + self.likeness(pair);
+            (rank >= 0.6).then(|| Candidate {
+                found: Match { pair, confidence: 0.0, evidence: Vec::new() },
+                rank: rank + self.structure(pair).0,
+            })
+        };
+        one_to_one(pairs(free).filter_map(candidate).collect())
+    }
+
+    fn judge(
+        &self,
+        pair: Both<usize>,
+        values: Both<&Values>,
+        agreement: Agreement,
+        needed_bits: f64,
+    ) -> Option<Candidate> {
+        let (name, is_taught) =
+            self.vocabulary.likeness(&self.words.source[pair.source], &self.words.target[pair.target]);
+        let is_significant = agreement.bits >= needed_bits - if name >= 0.5 { 3.0 } else { 0.0 };
+        let data = Some(agreement.strength)
+            .filter(|strength| is_significant && *strength >= if name >= 0.6 { 0.2 } else { 0.5 });
+        let is_constant = values.source.is_same_constant(values.target);
+        let is_compatible = self.is_compatible(pair);
+        let needed_name = match () {
+            () if data.is_some() => 0.0,
+            () if is_constant => 0.5,
+            // The data speaks against it, so the names must be all but the same.
+            () if values.any(|values| values.is_telling()) => {
+                if is_compatible {
+                    0.85
+                } else {
+                    0.95
+                }
+            }
+            () => {
+                if is_compatible {
+                    0.7
+                } else {
+                    0.95
+                }
+            }
+        };
+        if name < needed_name {
+            return None;
+        }
+        let (structure, of_structure) = self.structure(pair);
+        let mut evidence = Vec::new();
+        match data {
+            Some(_) => evidence.push(format!(
+                "{} in {} of {}",
+                agreement.way,
+                grouped(agreement.rows as u64),
+                counted(agreement.of as u64, "sampled row")
+            )),
+            None if is_constant => evidence.push("the same one value in every sampled row".to_string()),
+            None if values.any(|values| values.is_telling()) => {
+                evidence.push("the sampled values do not agree".to_string())
+            }
+            None => {}
+        }
+        evidence.extend((name >= 0.5).then(|| {
+            if is_taught {
+                "names like a saved correction"
+            } else if name >= 0.99 {
+                "the same words"
+            } else {
+                "similar names"
+            }
+            .to_string()
+        }));
+        evidence.extend(of_structure);
+        let certainty =
+            data.map_or(0.0, |strength| strength * (1.0 - 0.5_f64.powf((agreement.bits - needed_bits + 4.0).max(1.0))));
+        let confidence = 1.0 - (1.0 - certainty) * (1.0 - 0.6 * name) * (1.0 - structure);
+        Some(Candidate {
+            found: Match { pair, confidence, evidence },
+            rank: data.unwrap_or(0.0) + 0.25 * name + structure,
+        })
+    }
+
+    fn is_compatible(&self, pair: Both<usize>) -> bool {
+        let domains = Both::from_fn(|side| self.families[side][pair[side]].domain());
+        domains.source == domains.target || domains.all(|domain| domain.is_calendar())
+    }
+
+    /// What little type, place and constraints add.
+    fn structure(&self, pair: Both<usize>) -> (f64, Vec<String>) {
+        let columns = Both::from_fn(|side| &self.schemas[side].columns[pair[side]]);
+        let is_keyed = |side: Side| self.schemas[side].keys.iter().flatten().any(|name| *name == columns[side].name);
+        let signs = [
+            (self.families.source[pair.source] == self.families.target[pair.target], 0.04, "type"),
+            (pair.source == pair.target, 0.03, "position"),
+            (Side::BOTH.into_iter().all(is_keyed) || columns.all(|column| column.is_required), 0.02, "constraints"),
+        ];
+        let present = || signs.iter().filter(|(is_present, _, _)| *is_present);
+        let words: Vec<&str> = present().map(|(_, _, word)| *word).collect();
+        (
+            present().map(|(_, weight, _)| weight).sum(),
+            Vec::from_iter((!words.is_empty()).then(|| format!("the same {}", words.join(" and ")))),
+        )
+    }
+}
+
+fn pairs(free: &Both<Vec<usize>>) -> impl Iterator<Item = Both<usize>> {
+    free.source.iter().flat_map(|&source| free.target.iter().map(move |&target| Both::new(source, target)))
+}
+
+/// Takes the best candidates first. One with a close rival is less sure.
+pub(super) fn one_to_one(mut candidates: Vec<Candidate>) -> Vec<Match> {
+    candidates.sort_by(|a, b| {
+        b.rank
+            .total_cmp(&a.rank)
+            .then((a.found.pair.source, a.found.pair.target).cmp(&(b.found.pair.source, b.found.pair.target)))
+    });
+    let clash = |a: &Match, b: &Match| a.pair.source == b.pair.source || a.pair.target == b.pair.target;
+    let mut chosen: Vec<Match> = Vec::new();
+    for (index, candidate) in candidates.iter().enumerate() {
+        if chosen.iter().any(|taken| clash(taken, &candidate.found)) {
+            continue;
+        }
+        let close = candidates[index + 1..].iter().take_while(|other| other.rank > candidate.rank - 0.05);
+        let mut rivals = close.filter(|other| {
+            clash(&other.found, &candidate.found) && !chosen.iter().any(|taken| clash(taken, &other.found))
+        });
+        let mut found = candidate.found.clone();
+        if rivals.next().is_some() {
+            found.confidence *= 0.6;
+            found.evidence.push("another fits as well".to_string());
+        }
+        chosen.push(Match { confidence: (found.confidence * 100.0).floor() / 100.0, ..found });
+    }
+    chosen
+}

@@ -1,0 +1,216 @@
+//! Which columns are wanted, and which pair up without a look at the data.
+
+use super::{Match, Schema, audit, find_name, matches_pattern};
+use crate::error::{Error, Result};
+use crate::phrase::{listed, suggestion};
+use crate::side::{Both, Side};
+use crate::spec::{KeyChoice, Spec};
+
+/// Columns are given by their positions in each schema.
+#[derive(Clone)]
+pub struct Pairing {
+    pub pairs: Vec<Both<usize>>,
+    /// The pairs that were not made by name or by `--map`, with the reasons.
+    pub matches: Vec<Match>,
+    pub(super) wanted: Both<Vec<Choice>>,
+    /// The source's columns that are known to have no partner.
+    barred: Vec<usize>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Pairing {
+    pub fn new(spec: &Spec, schemas: Both<&Schema>) -> Result<Self> {
+        let (names, mut warnings) = (schemas.map(Schema::names), Vec::new());
+        let mut wanted = selection(spec, &names, &mut warnings)?;
+        for (side, index) in
+            Side::BOTH.into_iter().flat_map(|side| (0..names[side].len()).map(move |index| (side, index)))
+        {
+            let is_named = spec.columns.iter().any(|name| name.eq_ignore_ascii_case(names[side][index]));
+            if spec.exclude_audit
+                && !is_named
+                && wanted[side][index] == Choice::Chosen
+                && audit::is_audit(&schemas[side].columns[index])
+            {
+                wanted[side][index] = Choice::Audit;
+            }
+        }
+        let mut pairing = Self { pairs: Vec::new(), matches: Vec::new(), wanted, barred: Vec::new(), warnings };
+        pairing.add_stated(spec, &names)?;
+        pairing.add_saved(spec, &names)?;
+        pairing.add_by_name(&names)?;
+        Ok(pairing)
+    }
+
+    /// The columns that have no partner yet, and may be given one.
+    pub fn free(&self) -> Both<Vec<usize>> {
+        Both::from_fn(|side| {
+            self.unpaired(side).into_iter().filter(|&index| self.wanted[side][index] != Choice::Excluded).collect()
+        })
+    }
+
+    /// The pairs that could be the key.
+    pub fn usable(&self) -> Vec<Both<usize>> {
+        let is_usable =
+            |pair: &Both<usize>| Side::BOTH.iter().all(|&side| self.wanted[side][pair[side]] != Choice::Excluded);
+        self.pairs.iter().copied().filter(is_usable).collect()
+    }
+
+    pub fn with(&self, matches: Vec<Match>) -> Self {
+        let mut pairing = self.clone();
+        pairing.pairs.extend(matches.iter().map(|found| found.pair));
+        pairing.pairs.sort_by_key(|pair| pair.source);
+        pairing.matches.extend(matches);
+        pairing
+    }
+
+    fn unpaired(&self, side: Side) -> Vec<usize> {
+        let mut is_taken = vec![false; self.wanted[side].len()];
+        let barred = self.barred.iter().copied().filter(|_| side == Side::Source);
+        self.pairs.iter().map(|pair| pair[side]).chain(barred).for_each(|index| is_taken[index] = true);
+        (0..is_taken.len()).filter(|&index| !is_taken[index]).collect()
+    }
+
+    fn add_stated(&mut self, spec: &Spec, names: &Both<Vec<&str>>) -> Result<()> {
+        for (stated, option) in stated_pairs(spec) {
+            let find = |side: Side| position(stated[side], &names[side], side, option);
+            if spec.is_one_of_many
+                && (find(Side::Source).is_err() || (find(Side::Target).is_err() && !stated.target.is_empty()))
+            {
+                continue;
+            }
+            if stated.target.is_empty() {
+                self.barred.push(find(Side::Source)?);
+                continue;
+            }
+            let pair = Both::try_from_fn(find)?;
+            let is_taken = |side: &Side| self.pairs.iter().any(|other| other[*side] == pair[*side] && *other != pair);
+            if let Some(side) = Side::BOTH.into_iter().find(is_taken) {
+                return Err(Error::new(format!("{option}: the {side}'s `{}` is paired twice", stated[side])));
+            }
+            self.pairs.extend((!self.pairs.contains(&pair)).then_some(pair));
+        }
+        Ok(())
+    }
+
+    /// A saved entry yields to a stated one, and is passed over once its columns are gone.
+    fn add_saved(&mut self, spec: &Spec, names: &Both<Vec<&str>>) -> Result<()> {
+        let table = spec.sides.source.origin.short_name();
+        for entry in spec.corrections.columns_of(&table).filter(|_| spec.auto_map) {
+            let free = |side: Side, name: &str| {
+                Ok::<_, Error>(find_name(name, &names[side])?.filter(|index| self.unpaired(side).contains(index)))
+            };
+            // The same table may be compared with a copy that kept its names.
+            let is_still_named = find_name(&entry.source, &names.target)?.is_some()
+                && find_name(&entry.target, &names.source)?.is_none();
+            match (free(Side::Source, &entry.source)?, free(Side::Target, &entry.target)?) {
+                _ if is_still_named => {}
+                (Some(source), _) if entry.target.is_empty() => self.barred.push(source),
+                (Some(source), Some(target)) => {
+                    *self = self.with(vec![Match {
+                        pair: Both::new(source, target),
+                        confidence: 1.0,
+                        evidence: vec!["saved as a correction".into()],
+                    }]);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// By the same name, and then by the same name in another case.
+    fn add_by_name(&mut self, names: &Both<Vec<&str>>) -> Result<()> {
+        let targets = self.unpaired(Side::Target);
+        for source in self.unpaired(Side::Source) {
+            let target = targets.iter().find(|&&target| names.target[target] == names.source[source]);
+            self.pairs.extend(target.map(|&target| Both::new(source, target)));
+        }
+        let folded = Both::from_fn(|side| -> Vec<(usize, String)> {
+            self.unpaired(side).into_iter().map(|index| (index, names[side][index].to_lowercase())).collect()
+        });
+        for (_, name) in &folded.source {
+            let alike = folded.as_ref().map(|columns| {
+                columns.iter().filter(|(_, other)| other == name).map(|(index, _)| *index).collect::<Vec<_>>()
+            });
+            match (alike.source.as_slice(), alike.target.as_slice()) {
+                (_, []) => {}
+                (&[source], &[target]) => self.pairs.push(Both::new(source, target)),
+                (sources, _) if sources.iter().all(|&index| self.wanted.source[index] == Choice::Excluded) => {}
+                _ => {
+                    let Both { source, target } =
+                        Both::from_fn(|side| listed(alike[side].iter().map(|&index| names[side][index])));
+                    return Err(Error::new(format!(
+                        "columns are ambiguous: the source has {source}, and the target {target}"
+                    ))
+                    .hint("pair them with --map SOURCE=TARGET"));
+                }
+            }
+        }
+        self.pairs.sort_by_key(|pair| pair.source);
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Choice {
+    Chosen,
+    /// Not in `--columns`, though its partner may be.
+    Unnamed,
+    /// Left out by `--exclude-audit`, unless it is the key.
+    Audit,
+    Excluded,
+}
+
+fn selection(spec: &Spec, names: &Both<Vec<&str>>, warnings: &mut Vec<String>) -> Result<Both<Vec<Choice>>> {
+    let default = if spec.columns.is_empty() { Choice::Chosen } else { Choice::Unnamed };
+    let mut choices = names.as_ref().map(|names| vec![default; names.len()]);
+    let mut mark = |pattern: &String, choice: Choice, sides: &[Side]| -> Result<bool> {
+        let mut is_found = false;
+        for &side in sides {
+            for index in matches_pattern(pattern, &names[side])? {
+                (choices[side][index], is_found) = (choice, true);
+            }
+        }
+        Ok(is_found)
+    };
+    for pattern in &spec.columns {
+        if !mark(pattern, Choice::Chosen, &Side::BOTH)? {
+            return Err(Error::new(format!("--columns: no column matches `{pattern}`")).hint(suggestion(
+                pattern,
+                &names.source,
+                "columns",
+            )));
+        }
+    }
+    // An exclusion may be shared by many tables, and a misspelled one can only over-report.
+    for pattern in &spec.exclude {
+        if !mark(pattern, Choice::Excluded, &Side::BOTH)? && !spec.is_one_of_many {
+            warnings.push(format!(
+                "--exclude `{pattern}` matches no column; {}",
+                suggestion(pattern, &names.source, "columns")
+            ));
+        }
+    }
+    for side in Side::BOTH {
+        spec.sides[side].exclude.iter().try_for_each(|pattern| mark(pattern, Choice::Excluded, &[side]).map(drop))?;
+    }
+    Ok(choices)
+}
+
+pub(super) fn position(name: &str, names: &[&str], side: Side, option: &str) -> Result<usize> {
+    find_name(name, names)?.ok_or_else(|| {
+        Error::new(format!("{option}: the {side} has no column `{name}`")).hint(suggestion(name, names, "columns"))
+    })
+}
+
+fn stated_pairs(spec: &Spec) -> Vec<(Both<&str>, &'static str)> {
+    let mut stated: Vec<_> = spec.map.iter().map(|pair| (pair.as_ref().map(String::as_str), "--map")).collect();
+    if let KeyChoice::Given(columns) = &spec.key {
+        stated.extend(
+            columns
+                .iter()
+                .filter_map(|(source, target)| Some((Both::new(source.as_str(), target.as_deref()?), "--key"))),
+        );
+    }
+    stated
+}

@@ -1,0 +1,96 @@
+//! Pairing the tables that names alone leave over.
+
+use std::collections::{HashMap, HashSet};
+
+use super::likeness::{Vocabulary, telling_words};
+use super::matching::{Candidate, Match, one_to_one};
+use crate::side::Both;
+
+/// What is known of a table without its partner. One that could not be read has only its name.
+#[derive(Default)]
+pub struct Portrait {
+    pub name: String,
+    pub columns: Vec<String>,
+    pub rows: u64,
+    /// Hashes of the values in each column of its first rows.
+    pub values: Vec<HashSet<u64>>,
+}
+
+pub fn match_tables(portraits: &Both<Vec<Portrait>>, vocabulary: &Vocabulary) -> Vec<Match> {
+    let values = portraits.as_ref().map(|tables| {
+        tables.iter().map(|table| table.values.iter().flatten().copied().collect()).collect::<Vec<HashSet<u64>>>()
+    });
+    // A value that many tables have, such as a small id, tells little.
+    let mut spread: HashMap<u64, Both<u32>> = HashMap::new();
+    values.source.iter().flatten().for_each(|value| spread.entry(*value).or_default().source += 1);
+    values.target.iter().flatten().for_each(|value| spread.entry(*value).or_default().target += 1);
+    let weight = |value: &u64| 1_000_000 / u64::from(spread[value].source.max(spread[value].target)).pow(2);
+    let words = portraits.as_ref().map(|tables| {
+        tables
+            .iter()
+            .map(|table| table.columns.iter().map(|name| telling_words(name)).collect())
+            .collect::<Vec<Vec<_>>>()
+    });
+    let candidate = |pair: Both<usize>| {
+        let tables = Both::from_fn(|side| &portraits[side][pair[side]]);
+        let own = Both::from_fn(|side| &values[side][pair[side]]);
+        let whole = own.map(|values| values.iter().map(weight).sum::<u64>());
+        let by_weight = 2.0 * own.source.intersection(own.target).map(weight).sum::<u64>() as f64
+            / (whole.source + whole.target).max(1) as f64;
+        let signs = Signs {
+            name: vocabulary.likeness(&telling_words(&tables.source.name), &telling_words(&tables.target.name)).0,
+            columns: shared_columns(&words.source[pair.source], &words.target[pair.target], vocabulary),
+            values: by_weight,
+            // Ids alone are shared by any two tables, so it takes several columns.
+            shared_columns: tables
+                .source
+                .values
+                .iter()
+                .filter(|column| column.len() > 1 && column.intersection(own.target).count() * 2 > column.len())
+                .count(),
+            size: tables.source.rows.min(tables.target.rows) as f64
+                / tables.source.rows.max(tables.target.rows).max(1) as f64,
+            width: tables.source.columns.len().min(tables.target.columns.len()),
+        };
+        signs.judge(pair)
+    };
+    let pairs = (0..portraits.source.len())
+        .flat_map(|source| (0..portraits.target.len()).map(move |target| Both::new(source, target)));
+    one_to_one(pairs.filter_map(candidate).collect())
+}
+
+fn shared_columns(source: &[Vec<String>], target: &[Vec<String>], vocabulary: &Vocabulary) -> f64 {
+    const MOST: usize = 40;
+    let (source, target) = (&source[..source.len().min(MOST)], &target[..target.len().min(MOST)]);
+    let shared =
+        source.iter().filter(|name| target.iter().any(|other| vocabulary.likeness(name, other).0 >= 0.8)).count();
+    shared.min(target.len()) as f64 / source.len().max(target.len()).max(1) as f64
+}
+
+/// Shares are from 0 to 1.
+struct Signs {
+    name: f64,
+    columns: f64,
+    values: f64,
+    shared_columns: usize,
+    size: f64,
+    width: usize,
+}
+
+impl Signs {
+    fn judge(&self, pair: Both<usize>) -> Option<Candidate> {
+        let Self { name, columns, values, size, width, .. } = *self;
+        let has_the_data = values >= 0.4 && self.shared_columns >= 2 && self.shared_columns * 2 >= width;
+        let has_the_shape = columns >= 0.8 && size >= 0.9 && width >= 4 && (values >= 0.1 || name >= 0.4);
+        (has_the_data || has_the_shape || name >= 0.95 || (name >= 0.6 && columns >= 0.5)).then_some(())?;
+        let evidence = [
+            (values >= 0.1).then(|| format!("{:.0}% of sampled values in common", values * 100.0)),
+            (name >= 0.5).then(|| "similar names".to_string()),
+            (columns >= 0.3).then(|| format!("{:.0}% of column names alike", columns * 100.0)),
+            (size >= 0.9).then(|| "about as many rows".to_string()),
+        ];
+        let confidence = 1.0 - (1.0 - 0.95 * values) * (1.0 - 0.6 * name) * (1.0 - 0.6 * columns) * (1.0 - 0.2 * size);
+        let found = Match { pair, confidence, evidence: evidence.into_iter().flatten().collect() };
+        Some(Candidate { found, rank: values + 0.4 * name + 0.3 * columns + 0.1 * size })
+    }
+}

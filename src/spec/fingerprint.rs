@@ -1,0 +1,57 @@
+//! What must stay as it was for a saved result to hold.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Origin, Settings, Spec};
+
+/// A hash of each setting, by its name. Settings may hold values, so they are not kept themselves.
+pub type Fingerprint = BTreeMap<String, String>;
+
+impl Spec {
+    /// Passwords, resources and what decides the exit status may change.
+    pub fn fingerprint(&self) -> Fingerprint {
+        let settings = Settings {
+            threads: None,
+            memory_limit: None,
+            timeout: None,
+            fail_on: None,
+            fail_above: None,
+            ..self.settings.clone()
+        };
+        let mut all = json!(settings);
+        for (name, side) in [("source", &self.sides.source), ("target", &self.sides.target)] {
+            all[name] = json!([side.origin.address(), side.filters, side.exclude]);
+        }
+        all["accept"] = json!(self.accepted);
+        all["mappings"] =
+            json!(self.corrections.columns_of(&self.sides.source.origin.short_name()).collect::<Vec<_>>());
+        let is_empty = |value: &Value| {
+            value.as_object().is_some_and(|members| members.is_empty()) || value.as_array().is_some_and(Vec::is_empty)
+        };
+        let settings = all.as_object().into_iter().flatten().filter(|(_, value)| !is_empty(value));
+        settings
+            .map(|(name, value)| (name.clone(), format!("{:016x}", xxh3_64(value.to_string().as_bytes()))))
+            .collect()
+    }
+
+    /// The size and time of each file that is compared. `None` if one is a pipe.
+    pub fn file_stamps(&self) -> Option<String> {
+        let mut stamps = String::new();
+        for side in [&self.sides.source, &self.sides.target] {
+            let Origin::File { path, .. } = &side.origin else { continue };
+            let is_glob = path != "-" && !Path::new(path).exists();
+            let paths: Vec<PathBuf> =
+                if is_glob { glob::glob(path).ok()?.flatten().collect() } else { vec![path.into()] };
+            for path in paths {
+                let file = path.metadata().ok().filter(|file| file.is_file())?;
+                let modified = file.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
+                stamps += &format!("{} {} {} ", path.display(), file.len(), modified.as_nanos());
+            }
+        }
+        Some(stamps)
+    }
+}

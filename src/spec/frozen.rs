@@ -1,0 +1,135 @@
+//! `--save-spec`: comparisons as they were resolved, written as a spec file that leaves nothing to be guessed.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::file::{ConnectionSettings, VERSION};
+use super::{Connection, Settings, SpecFile, without_secrets};
+use crate::error::{Context, Result};
+use crate::phrase::printable;
+use crate::side::Both;
+
+pub struct Resolved<'a> {
+    pub name: &'a str,
+    pub settings: Settings,
+    pub key: Vec<String>,
+    pub renames: Vec<Both<String>>,
+    /// Why each match was made, for the person who reviews it.
+    pub remarks: Vec<String>,
+}
+
+/// `left_out` are remarks on comparisons that could not be resolved. Paths are made to start from the file's folder.
+pub fn frozen(comparisons: Vec<Resolved>, left_out: &[String], file: &SpecFile, path: &Path) -> Result<String> {
+    let folder = std::path::absolute(path).context("bad path")?.parent().map(Path::to_path_buf).unwrap_or_default();
+    let mut writer = Writer { file, folder, connections: BTreeMap::new() };
+    let comment =
+        |remarks: &[String]| remarks.iter().map(|remark| format!("# {}\n", printable(remark))).collect::<String>();
+    let mut body = String::new();
+    for Resolved { name, settings, key, renames, remarks } in comparisons {
+        let mut map = settings.map.clone().unwrap_or_default();
+        map.retain(|_, target| target.is_empty());
+        map.extend(renames.into_iter().map(|names| (names.source, names.target)));
+        let resolved = Settings {
+            no_key: key.is_empty().then_some(true),
+            key: (!key.is_empty()).then_some(key),
+            map: (!map.is_empty()).then_some(map),
+            no_auto_map: Some(true),
+            ..writer.moved(settings)
+        };
+        body += &format!("\n{}{}", comment(&remarks), section("diffs", name, &resolved)?);
+    }
+    let connections =
+        writer.connections.iter().map(|(name, settings)| Ok(format!("\n{}", section("connections", name, settings)?)));
+    Ok(format!(
+        "# Review this, then compare with `whydiff run --config FILE`. Passwords are never written here.\n{}version = {VERSION}\n{}{body}",
+        comment(left_out),
+        connections.collect::<Result<String>>()?
+    ))
+}
+
+/// Each setting on a line of its own.
+fn section(kind: &str, name: &str, settings: &impl Serialize) -> Result<String> {
+    let key = |name: &str| {
+        let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+        if is_bare { name.to_string() } else { serde_json::Value::from(name).to_string() }
+    };
+    let mut table = toml::Table::try_from(settings).context("cannot write the spec")?;
+    table.retain(|_, value| value.as_table().is_none_or(|table| !table.is_empty()));
+    // A comparison's settings have had their variables expanded, and a connection's have not.
+    let text =
+        |value: &toml::Value| if kind == "diffs" { value.to_string().replace("${", "$${") } else { value.to_string() };
+    Ok(format!(
+        "[{kind}.{}]\n{}",
+        key(name),
+        table.iter().map(|(name, value)| format!("{name} = {}\n", text(value))).collect::<String>()
+    ))
+}
+
+struct Writer<'a> {
+    file: &'a SpecFile,
+    folder: PathBuf,
+    connections: BTreeMap<String, ConnectionSettings>,
+}
+
+impl Writer<'_> {
+    fn moved(&mut self, mut settings: Settings) -> Settings {
+        settings.paths().into_iter().flatten().for_each(|path| *path = self.path(path).into());
+        for (side, name) in [(&mut settings.source, "source"), (&mut settings.target, "target")] {
+            let Some(side) = side else { continue };
+            side.file = side.file.take().map(|path| if path == "-" { path } else { self.path(Path::new(&path)) });
+            side.connection = side.connection.take().map(|written| self.connection(&written, name));
+            if let Some(path) = side.query.as_ref().and_then(|query| query.strip_prefix('@')) {
+                side.query = Some(format!("@{}", self.path(Path::new(path))));
+            }
+        }
+        settings
+    }
+
+    fn path(&self, path: &Path) -> String {
+        let whole = std::path::absolute(path).unwrap_or(path.to_path_buf());
+        whole.strip_prefix(&self.folder).unwrap_or(&whole).to_string_lossy().into_owned()
+    }
+
+    /// Returns the name that it has in the file.
+    fn connection(&mut self, written: &str, side: &str) -> String {
+        let named = self.file.written_connection(written);
+        let mut settings =
+            named.clone().unwrap_or(ConnectionSettings { url: written.to_string(), ..ConnectionSettings::default() });
+        let original = settings.url.clone();
+        let variable = format!(
+            "${{{}_PASSWORD}}",
+            if named.is_some() { written } else { side }
+                .to_uppercase()
+                .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+        );
+        settings.url = match Connection::parse(&original) {
+            Ok(connection) if connection.path().is_some() && !original.contains("${") => {
+                format!("{}://{}", connection.dialect(), self.path(Path::new(connection.path().unwrap_or_default())))
+            }
+            _ if is_password_a_variable(&original) => original,
+            Ok(connection) if !original.contains("${") => connection.to_string().replace("***", &variable),
+            _ => without_secrets(&original).replace("***", &variable),
+        };
+        let is_alike = |other: &ConnectionSettings| {
+            named.is_none() && without_secrets(&other.url) == without_secrets(&settings.url)
+        };
+        if let Some((name, _)) = self.connections.iter().find(|(_, other)| is_alike(other)) {
+            return name.clone();
+        }
+        let mut free = (1..).map(|number| if number == 1 { side.to_string() } else { format!("{side}_{number}") });
+        let is_free = |name: &String| !self.connections.contains_key(name) && !self.file.has_connection(name);
+        let name = if named.is_some() { written.to_string() } else { free.find(is_free).unwrap_or_default() };
+        self.connections.insert(name.clone(), settings);
+        name
+    }
+}
+
+/// Whether all that masking would hide is one `${VARIABLE}`.
+fn is_password_a_variable(url: &str) -> bool {
+    let masked = without_secrets(url);
+    let hidden = masked.split_once("***").and_then(|(before, after)| url.strip_prefix(before)?.strip_suffix(after));
+    let name = hidden.and_then(|hidden| hidden.strip_prefix("${")?.strip_suffix('}'));
+    name.is_some_and(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
+}

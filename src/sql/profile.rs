@@ -1,0 +1,216 @@
+//! The statements of a profile. Each is one scan, however many columns there are.
+
+use minijinja::context;
+
+use super::Statements;
+use super::expressions::cell;
+use super::quote::apply;
+use super::statements::render;
+use crate::error::Result;
+use crate::side::Side;
+use crate::value::{Domain, Family};
+
+/// The size of the sketch that estimates distinct values, to within about 3%.
+pub const REGISTERS: u64 = 1024;
+/// A sum of fewer numbers says too much about each.
+const MIN_NUMBERS: u64 = 5;
+/// Within these bounds no power of a number overflows or underflows, which some engines refuse.
+const BOUNDED: &str = "case when abs(x) < 1e-30 then 0 when abs(x) < 1e30 then x end";
+
+/// What the second scan asks about a column of numbers.
+pub struct Moments {
+    pub column: usize,
+    /// Each bin starts at one of these, but the first.
+    pub edges: Vec<f64>,
+    /// The centre and the scale of deviations, if their sums may be fetched.
+    pub frame: Option<(f64, f64)>,
+}
+
+/// What the third scan asks about a column.
+pub struct Frequent {
+    pub column: usize,
+    /// Count only the values in these registers; all of them if there are none.
+    pub registers: Vec<u64>,
+}
+
+/// A CASE that finds the branch for `n` by halving, so that a cell costs little in a wide table.
+fn by_column(branches: &[(usize, String)], n: &str) -> String {
+    match branches {
+        [] => "null".to_string(),
+        _ if branches.len() <= 4 => {
+            format!(
+                "case {n} {}end",
+                branches.iter().map(|(column, sql)| format!("\n    when {column} then {sql} ")).collect::<String>()
+            )
+        }
+        _ => {
+            let (low, high) = branches.split_at(branches.len() / 2);
+            format!("case when {n} < {} then {} else {} end", high[0].0, by_column(low, n), by_column(high, n))
+        }
+    }
+}
+
+impl Statements<'_> {
+    fn cells(&self, side: Side, columns: &[usize], values: Vec<(&str, String)>) -> Result<String> {
+        let expressions = &self.dialect(side).expressions;
+        let values: Vec<[String; 2]> = values.into_iter().map(|(name, sql)| [name.to_string(), sql]).collect();
+        render(
+            "cells",
+            context! { rows => self.rows(side)?, numbers => columns.to_vec(), values, spread => expressions.spread.clone(), fence => expressions.fence.clone() },
+        )
+    }
+
+    fn of_cells(&self, columns: &[usize], sql: impl Fn(usize) -> Option<String>) -> String {
+        let branch = |&column: &usize| {
+            Some((column, format!("case when {} is not null then {} end", cell("r", column), sql(column)?)))
+        };
+        by_column(&columns.iter().filter_map(branch).collect::<Vec<_>>(), "p.n")
+    }
+
+    fn digests(&self, side: Side, columns: &[usize]) -> String {
+        self.of_cells(columns, |column| Some(self.digest_of(side, &self.canonical(side, "r", column))))
+    }
+
+    /// NULL, as a float, for a column that is not of numbers.
+    fn numbers(&self, side: Side, columns: &[usize]) -> String {
+        let expressions = &self.dialect(side).expressions;
+        let number = |column: usize| {
+            let (pair, own) = (&self.plan.columns[column], &self.plan.columns[column].sides[side]);
+            let is_plain = matches!(own.rule.family, Family::Integer | Family::Decimal | Family::Float64)
+                && own.rule.native.is_some()
+                && own.rule.refer.is_none();
+            (pair.domain() == Domain::Number && !pair.is_boolean()).then(|| {
+                match expressions.to_float.as_ref().filter(|_| is_plain) {
+                    Some(to_float) => apply(to_float, &cell("r", column)),
+                    None => apply(&expressions.text_to_float, &self.canonical(side, "r", column)),
+                }
+            })
+        };
+        let numbers = self.of_cells(columns, number);
+        if numbers == "null" { apply(&expressions.text_to_float, "nullif('', '')") } else { numbers }
+    }
+
+    /// `templates/profile_totals.sql` says what it returns.
+    pub fn profile_totals(&self, side: Side, shows_values: bool) -> Result<String> {
+        let columns: Vec<usize> = (0..self.plan.columns.len()).collect();
+        let cells =
+            self.cells(side, &columns, vec![("d", self.digests(side, &columns)), ("x", self.numbers(side, &columns))])?;
+        let sum = |sql: &str| apply(&self.dialect(side).expressions.sum_digests, sql);
+        render(
+            "profile_totals",
+            context! {
+                cells, shows_values, x => BOUNDED, registers => REGISTERS,
+                min_numbers => if shows_values { 1 } else { MIN_NUMBERS },
+                partial_checksum => sum("coalesce(d, 0)"), checksum => sum("checksum"),
+            },
+        )
+    }
+
+    /// Returns a column's number, a bin or else a month, its rows, and three sums of powers.
+    pub fn profile_bins(&self, side: Side, moments: &[Moments], dates: &[usize]) -> Result<String> {
+        let mut columns: Vec<usize> = moments.iter().map(|asked| asked.column).chain(dates.iter().copied()).collect();
+        columns.sort_unstable();
+        let period = |column: usize| {
+            let text = self.canonical(side, "r", column);
+            // Other text in a column of dates is a row's own, and must not leave.
+            Some(format!("case when {text} like '____-__-__%' then substr({text}, 1, 7) end"))
+        };
+        let periods = if dates.is_empty() { "nullif('', '')".to_string() } else { self.of_cells(dates, period) };
+        let cells = self.cells(side, &columns, vec![("x", self.numbers(side, &columns)), ("period", periods)])?;
+        let bin = |asked: &Moments| {
+            let below: String =
+                asked.edges.iter().enumerate().map(|(bin, edge)| format!("when x < {edge:e} then {bin} ")).collect();
+            (
+                asked.column,
+                format!("case when x is null or abs(x) >= 1e30 then null {below}else {} end", asked.edges.len()),
+            )
+        };
+        let deviation = |asked: &Moments| {
+            asked.frame.map(|(centre, scale)| (asked.column, format!("({BOUNDED} - ({centre:e})) / {scale:e}")))
+        };
+        let typed = |sql: String| if sql == "null" { "x * null".to_string() } else { sql };
+        let (bin, deviation) = (
+            by_column(&moments.iter().map(bin).collect::<Vec<_>>(), "n"),
+            by_column(&moments.iter().filter_map(deviation).collect::<Vec<_>>(), "n"),
+        );
+        render("profile_bins", context! { cells, bin => typed(bin), deviation => typed(deviation) })
+    }
+
+    /// Returns a column's number, a value or with a `salt` its digest, its rows, and the number of values counted.
+    pub fn profile_values(&self, side: Side, asked: &[Frequent], most: usize, salt: Option<&str>) -> Result<String> {
+        let columns: Vec<usize> = asked.iter().map(|asked| asked.column).collect();
+        let mut values = vec![("d", self.digests(side, &columns))];
+        values.extend(salt.is_none().then(|| {
+            (
+                "v",
+                self.of_cells(&columns, |column| Some(format!("substr({}, 1, 80)", self.canonical(side, "r", column)))),
+            )
+        }));
+        let counted = |asked: &Frequent| {
+            let registers: Vec<String> = asked.registers.iter().map(u64::to_string).collect();
+            (
+                asked.column,
+                if registers.is_empty() {
+                    "1".to_string()
+                } else {
+                    format!("case when d % {REGISTERS} in ({}) then 1 end", registers.join(", "))
+                },
+            )
+        };
+        let condition = format!("{} = 1", by_column(&asked.iter().map(counted).collect::<Vec<_>>(), "n"));
+        let label = salt.map_or("d, v".to_string(), |salt| format!("{}, null", self.salted(side, "d", salt)));
+        render(
+            "profile_values",
+            context! { cells => self.cells(side, &columns, values)?, condition, label, most, shows_values => salt.is_none() },
+        )
+    }
+
+    /// Returns the sum of whole rows' digests, and then for each of `columns` that of its cells' with their keys.
+    pub fn keyed_checksums(&self, side: Side, columns: &[usize]) -> Result<String> {
+        let expressions = &self.dialect(side).expressions;
+        let sum = |indexes: Vec<usize>| {
+            apply(&expressions.sum_digests, &apply(&expressions.bits60, &self.fingerprint(side, "r", indexes)))
+        };
+        let of_column = |&column: &usize| sum(self.plan.key_indexes().chain([column]).collect());
+        let sums = [sum((0..self.plan.columns.len()).collect())].into_iter().chain(columns.iter().map(of_column));
+        self.select(side, sums.collect(), None, Vec::new())
+    }
+
+    /// Bins and registers depend on the first scan, so those here are examples.
+    pub fn profile_script(&self, shows_values: bool) -> Result<String> {
+        let columns = || 0..self.plan.columns.len();
+        let is_number = |column: &usize| {
+            self.plan.columns[*column].domain() == Domain::Number && !self.plan.columns[*column].is_boolean()
+        };
+        let moments: Vec<Moments> = columns()
+            .filter(is_number)
+            .map(|column| Moments { column, edges: vec![0.0, 50.0, 100.0], frame: Some((50.0, 30.0)) })
+            .collect();
+        let dates: Vec<usize> = columns().filter(|&column| self.plan.columns[column].domain().is_calendar()).collect();
+        let frequent: Vec<Frequent> = columns().map(|column| Frequent { column, registers: Vec::new() }).collect();
+        let numbered: Vec<String> =
+            columns().map(|column| format!("{column} is {}", self.plan.columns[column].name())).collect();
+        let mut text = super::script::comment(&format!(
+            "Each cell becomes a row, in which n is its column: {}.",
+            numbered.join(", ")
+        ));
+        text += &self.step("Profile: counts, checksums, distinct values, range and mean.", |side| {
+            self.profile_totals(side, shows_values)
+        })?;
+        if !moments.is_empty() || !dates.is_empty() {
+            text += &self.step("Profile: histograms, months, spread and skew. The bins are examples.", |side| {
+                self.profile_bins(side, &moments, &dates)
+            })?;
+        }
+        let salt = (!shows_values).then_some("a new salt in each run");
+        Ok(text
+            + &self
+                .step("Profile: the most frequent values.", |side| self.profile_values(side, &frequent, 60, salt))?)
+    }
+
+    pub fn checksum_script(&self) -> Result<String> {
+        let columns: Vec<usize> = self.plan.value_indexes().collect();
+        let title = "Cascade: a checksum of whole rows, and one of each column with its key. Rows are then compared in the columns that diverge.";
+        self.step(title, |side| self.keyed_checksums(side, &columns))
+    }
+}

@@ -1,0 +1,65 @@
+//! The statements that take samples: of keys for `--sample`, and of a side's rows for mapping.
+
+use super::Statements;
+use super::quote::apply;
+use crate::error::Result;
+use crate::side::Side;
+use crate::value::Domain;
+
+/// Enough of a text to tell it from another.
+const SAMPLED_CHARACTERS: usize = 200;
+
+impl Statements<'_> {
+    pub(super) fn digest_of(&self, side: Side, text: &str) -> String {
+        let dialect = self.dialect(side);
+        apply(&dialect.expressions.bits60, &dialect.hash(self.hash, text))
+    }
+
+    /// A digest that means nothing outside this run.
+    pub(super) fn salted(&self, side: Side, text: &str, salt: &str) -> String {
+        let dialect = self.dialect(side);
+        self.digest_of(side, &dialect.joined(&[dialect.literal(salt), text.to_string()]))
+    }
+
+    /// A filter for the rows whose key hashes below `bound`. It looks at the hash's high bits, and buckets at the low.
+    pub fn sample_filter(&self, side: Side, bound: u64) -> String {
+        let dialect = self.dialect(side);
+        let part = |index: usize| format!("coalesce({}, '~')", self.own_canonical(side, index));
+        let parts: Vec<String> = self.plan.identity_indexes().map(part).collect();
+        let groups: Vec<String> = parts.chunks(48).map(|group| dialect.joined(group)).collect();
+        let text = if groups.len() == 1 { groups.concat() } else { dialect.joined(&groups) };
+        // A row that the engine cannot hash is kept, and so is not lost in silence.
+        format!("coalesce({}, 0) < {bound}", self.digest_of(side, &text))
+    }
+
+    /// For a solo plan: returns every column's cell, or with a `salt` its digest, and then whether each group chose the row.
+    ///
+    /// A group of columns chooses one row in `rate` by its values, so that a side with the same values chooses the same rows.
+    pub fn glimpse(&self, groups: &[Vec<usize>], rate: u64, salt: Option<&str>, limit: u64) -> Result<String> {
+        let side = Side::Source;
+        let reads = self.reads(side, "r");
+        let cell = |(index, read): (usize, String)| match salt {
+            Some(salt) => format!(
+                "case when r.c{index} is not null then {} end",
+                self.salted(side, &self.canonical(side, "r", index), salt)
+            ),
+            None if self.plan.columns[index].domain() == Domain::Text => {
+                format!("substr({read}, 1, {SAMPLED_CHARACTERS})")
+            }
+            None if self.plan.columns[index].domain() == Domain::Binary => {
+                format!("substr({}, 1, {SAMPLED_CHARACTERS})", self.canonical(side, "r", index))
+            }
+            None => read,
+        };
+        let chooses = |group: &Vec<usize>| {
+            let parts: Vec<String> = group.iter().map(|&index| self.canonical(side, "r", index)).collect();
+            let is_present: String = group.iter().map(|index| format!("r.c{index} is not null and ")).collect();
+            format!("{is_present}{} % {rate} = 0", self.digest_of(side, &self.dialect(side).joined(&parts)))
+        };
+        let choices: Vec<String> = groups.iter().map(chooses).collect();
+        let flags = choices.iter().map(|choice| format!("case when {choice} then 1 else 0 end"));
+        let columns = reads.into_iter().enumerate().map(cell).chain(flags).collect();
+        let condition = (!groups.is_empty()).then(|| choices.join(" or "));
+        Ok(format!("{}\nlimit {limit}", self.select(side, columns, condition, Vec::new())?))
+    }
+}

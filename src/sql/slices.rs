@@ -1,0 +1,71 @@
+//! The statements that cut a side into partitions, periods and units.
+
+use minijinja::context;
+
+use super::quote::apply;
+use super::statements::render;
+use super::{Literals, RuleWriter, Statements};
+use crate::error::Result;
+use crate::side::Side;
+use crate::spec::Grain;
+
+impl Statements<'_> {
+    /// For a plan of one column: SQL for the slice that a row is in. That is the start of a date, the number of a bucket, or a value.
+    pub fn slice(&self, side: Side, grain: &Grain, date_length: usize) -> String {
+        let (text, column) = (self.own_canonical(side, 0), &self.plan.columns[0]);
+        let slice = match grain {
+            // The margin keeps 0.3 / 0.1 from falling just short of 3.
+            Grain::Size(size) => {
+                format!("floor({} / {size} + 1e-9)", apply(&self.dialect(side).expressions.text_to_float, &text))
+            }
+            _ if column.domain().is_calendar() => format!("substr({text}, 1, {date_length})"),
+            _ => text,
+        };
+        format!("case when ({}) is not null then {slice} end", column.sides[side].expression)
+    }
+
+    /// Returns each value of what the plan carries at `index`, and its number of rows.
+    pub fn count_slices(&self, side: Side, index: usize, limit: usize) -> Result<String> {
+        let (input, slice) = (&self.plan.inputs[side], &self.plan.carried[index][side]);
+        let slices = render(
+            "direct",
+            context! { columns => [format!("{slice} as slice")], relation => input.relation.clone(), filters => input.filters.clone() },
+        )?;
+        // The bytes keep apart what a collation would merge.
+        let exact = apply(&self.dialect(side).expressions.as_bytes, &self.dialect(side).joined(&["slice".to_string()]));
+        Ok(format!(
+            "select min(slice), count(*)\nfrom (\n{slices}\n) r\ngroup by case when slice is null then 0 else 1 end, {exact}\nlimit {limit}"
+        ))
+    }
+
+    /// A filter for the rows whose first carried value is among `values`, or for all the others, NULL included.
+    pub fn among_slices(&self, side: Side, values: &[String], is_inside: bool) -> String {
+        let dialect = self.dialect(side);
+        let exact = |text: &str| apply(&dialect.expressions.as_bytes, text);
+        let literals: Vec<String> = values.iter().map(|value| exact(&dialect.literal(value))).collect();
+        format!(
+            "case when {} in ({}) then 1 else 0 end = {}",
+            exact(&self.plan.carried[0][side]),
+            literals.join(", "),
+            u8::from(is_inside)
+        )
+    }
+
+    /// For a plan of one column: returns the value that has `offset` rows before it, of those that pass `filter`.
+    pub fn value_at(&self, side: Side, filter: &str, offset: u64) -> Option<Result<String>> {
+        let (own, input) = (&self.plan.columns[0].sides[side], &self.plan.inputs[side]);
+        let name = &own.reference.as_ref()?.sql;
+        let filters = [&input.filters[..], &[filter.to_string()]].concat();
+        let values = render(
+            "direct",
+            context! { columns => [format!("{name} as v")], relation => input.relation.clone(), filters },
+        );
+        Some(values.map(|values| {
+            format!("select {} from (\n{values}\norder by 1 limit 1 offset {offset}\n) r", apply(&own.rule.read, "v"))
+        }))
+    }
+
+    pub fn writer(&self, side: Side) -> RuleWriter<'_> {
+        RuleWriter { plan: self.plan, side, literals: Literals::Shown }
+    }
+}
