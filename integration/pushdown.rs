@@ -95,3 +95,20 @@ fn a_query_that_does_not_repeat_itself_is_refused() {
     folder.write("copy.csv", "id,v\n1,1\n");
     folder.diff(&[&database.url, "select 1 as id, random() as v", "copy.csv"]).assert_refused(&["same rows each time"]);
 }
+
+/// The filter fails as a parallel hash join does where /dev/shm is too small, for as long as such joins are allowed.
+#[test]
+fn a_join_that_runs_out_of_shared_memory_is_tried_without() {
+    let (folder, database) = (Folder::new(), Folder::new().database(Engine::Postgres));
+    database.create("cramped_a", "id int primary key, v int", "(1,1),(2,2)");
+    database.create("cramped_b", "id int primary key, v int", "(1,5),(3,3)");
+    database.execute(
+        "create or replace function cramped() returns boolean language plpgsql as $$ begin
+           if current_setting('enable_parallel_hash') = 'on' and current_query() like '%left join%' then
+             raise 'could not resize shared memory segment' using errcode = '53100';
+           end if;
+           return true;
+         end $$",
+    );
+    assert_eq!(folder.diff(&[&database.url, "cramped_a", "cramped_b", "-w", "cramped()"]).counts(), [0, 1, 1, 1]);
+}

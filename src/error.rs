@@ -18,10 +18,14 @@ pub enum Kind {
     Stopped,
     /// The engine cannot hash these rows, though it may be able to send them.
     Unhashable,
+    /// The server had no room for the plan that it chose.
+    Cramped,
     /// A side's table does not exist.
     NoTable(Side),
     /// Only a sample of the differing rows came back, and it turns out that all are needed.
     NeedsEveryRow,
+    /// The records that two files share were left out, and it turns out that they are needed.
+    NeedsWholeFiles,
 }
 
 #[derive(Clone, Debug)]

@@ -8,6 +8,7 @@ mod files;
 mod formats;
 mod mapping;
 mod renames;
+mod shared_records;
 mod support;
 
 use support::Engine;

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use sqlx::{AssertSqlSafe, Connection, Executor};
 
-use crate::workload::{COLUMNS, Variant};
+use crate::workload::{Shape, Variant};
 
 pub struct Data {
     pub rows: u64,
+    pub shape: Shape,
     folder: PathBuf,
     loaded: RefCell<HashSet<String>>,
 }
@@ -18,11 +19,11 @@ pub fn server(variable: &str) -> String {
     std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set: run this through scripts/bench"))
 }
 
-fn definition(spellings: [(&str, &str); 2]) -> String {
-    let column = |(name, type_name): (&str, &str)| {
+fn definition(shape: Shape, spellings: &[(&str, &str)]) -> String {
+    let column = |(name, type_name): (String, &str)| {
         format!("{name} {}", spellings.iter().fold(type_name.to_string(), |text, (from, to)| text.replace(from, to)))
     };
-    COLUMNS.map(column).join(", ")
+    shape.columns().into_iter().map(column).collect::<Vec<_>>().join(", ")
 }
 
 fn block_on<T>(work: impl Future<Output = sqlx::Result<T>>) -> T {
@@ -30,10 +31,10 @@ fn block_on<T>(work: impl Future<Output = sqlx::Result<T>>) -> T {
 }
 
 impl Data {
-    pub fn new(rows: u64) -> Self {
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("bench-{rows}"));
+    pub fn new(rows: u64, shape: Shape) -> Self {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("bench-{rows}-{shape:?}"));
         std::fs::create_dir_all(&folder).unwrap();
-        Self { rows, folder, loaded: RefCell::default() }
+        Self { rows, shape, folder, loaded: RefCell::default() }
     }
 
     fn once(&self, name: String, make: impl FnOnce()) {
@@ -45,14 +46,14 @@ impl Data {
 
     pub fn csv(&self, variant: Variant) -> String {
         let path = self.folder.join(format!("{}.csv", variant.name()));
-        self.once(path.display().to_string(), || variant.write_csv(&path, self.rows));
+        self.once(path.display().to_string(), || variant.write_csv(&path, self.rows, self.shape));
         path.display().to_string()
     }
 
     pub fn parquet(&self, variant: Variant) -> String {
         let (csv, path) =
             (self.csv(variant), self.folder.join(format!("{}.parquet", variant.name())).display().to_string());
-        let columns = definition([(" primary key", ""), ("(6)", "")]);
+        let columns = definition(self.shape, &[("(6)", "")]);
         let convert = format!("create table t ({columns}); copy t from '{csv}' (header); copy t to '{path}'");
         self.once(path.clone(), || duckdb::Connection::open_in_memory().unwrap().execute_batch(&convert).unwrap());
         path
@@ -62,8 +63,9 @@ impl Data {
     pub fn postgres(&self, variant: Variant) -> String {
         let (table, csv) = (variant.name(), self.csv(variant));
         let create = format!(
-            "drop table if exists {table}; create table {table} ({})",
-            definition([("double", "double precision"), ("timestamp", "timestamp")])
+            "drop table if exists {table}; create table {table} ({}, primary key ({}))",
+            definition(self.shape, &[("double", "double precision")]),
+            self.shape.key()
         );
         self.once(format!("{table} in PostgreSQL"), || {
             block_on(async {
@@ -83,25 +85,24 @@ impl Data {
     pub fn mariadb(&self, variant: Variant) -> String {
         let table = variant.name();
         let create = format!(
-            "drop table if exists {table}; create table {table} ({})",
-            definition([("double", "double"), ("timestamp", "datetime")])
+            "drop table if exists {table}; create table {table} ({}, primary key ({}))",
+            definition(self.shape, &[("timestamp", "datetime")]),
+            self.shape.key()
         );
         // No generated cell holds a quote or a backslash.
+        let literal = |cell: String| if cell.is_empty() { "null".to_string() } else { format!("'{cell}'") };
         let tuple = |id: u64| {
             format!(
                 "({})",
-                variant
-                    .row(id, self.rows)
-                    .map(|cell| if cell.is_empty() { "null".to_string() } else { format!("'{cell}'") })
-                    .join(",")
+                self.shape.cells(variant.row(id, self.rows)).into_iter().map(literal).collect::<Vec<_>>().join(",")
             )
         };
         self.once(format!("{table} in MariaDB"), || {
             block_on(async {
                 let mut connection = sqlx::MySqlConnection::connect(&server("WHYDIFF_TEST_MYSQL")).await?;
                 connection.execute(sqlx::raw_sql(AssertSqlSafe(create))).await?;
-                for first in (1..=self.rows).step_by(5_000) {
-                    let tuples: Vec<String> = (first..=self.rows.min(first + 4_999)).map(tuple).collect();
+                for first in (1..=self.rows).step_by(2_000) {
+                    let tuples: Vec<String> = (first..=self.rows.min(first + 1_999)).map(tuple).collect();
                     connection
                         .execute(sqlx::raw_sql(AssertSqlSafe(format!(
                             "insert into {table} values {}",

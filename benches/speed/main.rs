@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use data::{Data, server};
 use measure::{Measurement, Wire, measure, median};
-use workload::Variant;
+use workload::{Shape, Variant};
 
 #[derive(Parser)]
 struct Arguments {
@@ -23,6 +23,18 @@ struct Arguments {
     /// Run whydiff alone
     #[arg(long)]
     no_peers: bool,
+    /// Leave out the extra run that counts the bytes moved
+    #[arg(long)]
+    no_bytes: bool,
+    /// Any but plain runs whydiff alone
+    #[arg(long, value_enum, default_value = "plain")]
+    shape: Shape,
+    /// whydiff's --threads
+    #[arg(long)]
+    threads: Option<u32>,
+    /// Milliseconds to add to each round trip to a server
+    #[arg(long, default_value_t = 0)]
+    latency: u64,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -88,12 +100,14 @@ impl Workload {
 }
 
 impl Program {
-    fn command(self, workload: Workload, sides: &[String]) -> Vec<String> {
+    fn command(self, workload: Workload, sides: &[String], arguments: &Arguments) -> Vec<String> {
+        let threads = arguments.threads.map(|threads| format!("--threads={threads}"));
+        let mut own = vec!["-k", arguments.shape.key(), "--format", "json"];
+        own.extend(
+            threads.as_deref().into_iter().chain((workload == Workload::CsvEveryRow).then_some("--memory-limit=256MB")),
+        );
         let (before, after): (&[&str], &[&str]) = match self {
-            Program::Whydiff if workload == Workload::CsvEveryRow => {
-                (&[env!("CARGO_BIN_EXE_whydiff"), "diff"], &["-k", "id", "--format", "json", "--memory-limit", "256MB"])
-            }
-            Program::Whydiff => (&[env!("CARGO_BIN_EXE_whydiff"), "diff"], &["-k", "id", "--format", "json"]),
+            Program::Whydiff => (&[env!("CARGO_BIN_EXE_whydiff"), "diff"], &own),
             Program::Qsv => (&["qsv", "diff"], &[]),
             Program::Datacompy => {
                 (&["python", concat!(env!("CARGO_MANIFEST_DIR"), "/benches/speed/datacompy_peer.py")], &[])
@@ -123,8 +137,8 @@ impl Program {
     }
 
     /// Panics on a wrong answer, since such a run does not count.
-    fn run(self, workload: Workload, sides: &[String], rows: u64) -> Measurement {
-        let run = measure(&self.command(workload, sides));
+    fn run(self, workload: Workload, sides: &[String], arguments: &Arguments) -> Measurement {
+        let (run, rows) = (measure(&self.command(workload, sides, arguments)), arguments.rows);
         assert_eq!(
             self.changed_rows(&run),
             Some(workload.variant().changed_rows(rows)),
@@ -152,7 +166,7 @@ fn cost(run: &Measurement, name: &str) -> f64 {
 
 fn main() {
     let arguments = Arguments::parse();
-    let data = Data::new(arguments.rows);
+    let data = Data::new(arguments.rows, arguments.shape);
     let workloads = if arguments.workloads.is_empty() { Workload::value_variants() } else { &arguments.workloads };
     let csv_megabytes = 2.0 * std::fs::metadata(data.csv(Variant::Source)).unwrap().len() as f64 / 1e6;
     println!(
@@ -163,27 +177,33 @@ fn main() {
         "| Workload | Program | Seconds | Of which explaining | Against whydiff | Peak MB | MB moved | Of the CSV size | Hashings of each row |\n|---|---|--:|--:|--:|--:|--:|--:|--:|"
     );
     for &workload in workloads {
-        let programs = [&[Program::Whydiff][..], if arguments.no_peers { &[] } else { workload.peers() }].concat();
-        let (wire, sides) = (Wire::default(), workload.sides(&data, &|url| url));
+        let programs = [
+            &[Program::Whydiff][..],
+            if arguments.no_peers || arguments.shape != Shape::Plain { &[] } else { workload.peers() },
+        ]
+        .concat();
+        let (wire, distant) =
+            (Wire::default(), Wire::with_latency(std::time::Duration::from_millis(arguments.latency)));
+        let sides = workload.sides(&data, &|url| if arguments.latency > 0 { distant.tap(&url) } else { url });
         let tapped = workload.sides(&data, &|url| wire.tap(&url));
         // The relay costs time, so bytes are counted in a run of their own, which also warms the caches.
+        let counts_bytes = tapped != sides && !arguments.no_bytes;
         let moved: Vec<f64> = programs
             .iter()
-            .map(|program| (program.run(workload, &tapped, data.rows), wire.take_megabytes()).1)
+            .filter(|_| counts_bytes)
+            .map(|program| (program.run(workload, &tapped, &arguments), wire.take_megabytes()).1)
             .collect();
         let rounds: Vec<Vec<Measurement>> = (0..arguments.runs)
-            .map(|_| programs.iter().map(|program| program.run(workload, &sides, data.rows)).collect())
+            .map(|_| programs.iter().map(|program| program.run(workload, &sides, &arguments)).collect())
             .collect();
         let of = |index: usize, field: fn(&Measurement) -> f64| {
             median(rounds.iter().map(|round| field(&round[index])).collect())
         };
         for (index, program) in programs.iter().enumerate() {
             let (seconds, ours) = (of(index, |run| run.seconds), of(0, |run| run.seconds));
-            let wire = if tapped == sides {
-                " | ".to_string()
-            } else {
-                format!("{:.1} | {:.2}%", moved[index], 100.0 * moved[index] / csv_megabytes)
-            };
+            let wire = moved
+                .get(index)
+                .map_or(" | ".to_string(), |moved| format!("{moved:.1} | {:.2}%", 100.0 * moved / csv_megabytes));
             let hashed = Some(of(index, |run| cost(run, "rows_hashed"))).filter(|rows| *rows > 0.0);
             let explaining =
                 if index == 0 { format!("{:.2}", of(0, |run| cost(run, "seconds_explaining"))) } else { String::new() };

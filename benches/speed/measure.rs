@@ -5,7 +5,7 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub struct Measurement {
     pub seconds: f64,
@@ -44,41 +44,57 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 
 /// Relays connections to servers on loopback, and counts the bytes in both directions.
 #[derive(Default)]
-pub struct Wire(Arc<AtomicU64>);
+pub struct Wire {
+    bytes: Arc<AtomicU64>,
+    /// Added to each round trip.
+    latency: Duration,
+}
 
 impl Wire {
+    pub fn with_latency(latency: Duration) -> Self {
+        Self { latency, ..Self::default() }
+    }
+
     /// The same URL, through the relay.
     pub fn tap(&self, url: &str) -> String {
         let mut url = url::Url::parse(url).unwrap();
         let (port, listener, bytes) =
-            (url.port().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap(), Arc::clone(&self.0));
+            (url.port().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap(), Arc::clone(&self.bytes));
+        let delay = self.latency / 2;
         url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
-                relay(client.try_clone().unwrap(), server.try_clone().unwrap(), Arc::clone(&bytes));
-                relay(server, client, Arc::clone(&bytes));
+                relay(client.try_clone().unwrap(), server.try_clone().unwrap(), Arc::clone(&bytes), delay);
+                relay(server, client, Arc::clone(&bytes), delay);
             }
         });
         url.to_string()
     }
 
     pub fn take_megabytes(&self) -> f64 {
-        self.0.swap(0, Ordering::Relaxed) as f64 / 1e6
+        self.bytes.swap(0, Ordering::Relaxed) as f64 / 1e6
     }
 }
 
-fn relay(mut from: TcpStream, mut to: TcpStream, bytes: Arc<AtomicU64>) {
+fn relay(mut from: TcpStream, mut to: TcpStream, bytes: Arc<AtomicU64>, delay: Duration) {
     to.set_nodelay(true).unwrap();
+    let (sender, in_flight) = std::sync::mpsc::sync_channel(1024);
     std::thread::spawn(move || {
         let mut buffer = vec![0; 1 << 16];
         while let Ok(length @ 1..) = from.read(&mut buffer) {
             bytes.fetch_add(length as u64, Ordering::Relaxed);
-            if to.write_all(&buffer[..length]).is_err() {
+            if sender.send((Instant::now() + delay, buffer[..length].to_vec())).is_err() {
                 break;
             }
         }
+    });
+    std::thread::spawn(move || {
         // The other end may have gone already.
+        let _ = in_flight.into_iter().try_for_each(|(due, chunk): (Instant, Vec<u8>)| {
+            std::thread::sleep(due.saturating_duration_since(Instant::now()));
+            to.write_all(&chunk)
+        });
         let _ = to.shutdown(Shutdown::Write);
     });
 }

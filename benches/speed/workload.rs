@@ -9,8 +9,8 @@ use jiff::ToSpan;
 use jiff::civil::date;
 
 /// Each name, with a type that PostgreSQL, MariaDB and DuckDB all take once `double` and `timestamp` are respelled.
-pub const COLUMNS: [(&str, &str); 20] = [
-    ("id", "bigint primary key"),
+const COLUMNS: [(&str, &str); 20] = [
+    ("id", "bigint"),
     ("customer_id", "int"),
     ("product_id", "int"),
     ("quantity", "int"),
@@ -40,6 +40,44 @@ const WORDS: [&str; 12] = [
     "Amber", "Birch", "Cedar", "Delta", "Ember", "Fjord", "Granite", "Harbour", "Indigo", "Juniper", "Kestrel",
     "Linden",
 ];
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Shape {
+    Plain,
+    /// 200 columns
+    Wide,
+    TextKey,
+    CompoundKey,
+}
+
+impl Shape {
+    /// Which of the plain columns each further one repeats. None of these ever changes.
+    fn repeats(self) -> impl Iterator<Item = usize> {
+        [1, 2, 3, 4, 6, 7, 13, 15, 17].into_iter().cycle().take(if self == Shape::Wide { 180 } else { 0 })
+    }
+
+    pub fn columns(self) -> Vec<(String, &'static str)> {
+        let mut columns: Vec<_> = COLUMNS.iter().map(|(name, type_name)| (name.to_string(), *type_name)).collect();
+        columns.extend(self.repeats().enumerate().map(|(index, column)| (format!("extra_{index}"), COLUMNS[column].1)));
+        if self == Shape::TextKey {
+            columns[0].1 = "varchar(20)";
+        }
+        columns
+    }
+
+    pub fn key(self) -> &'static str {
+        if self == Shape::CompoundKey { "store_id,id" } else { "id" }
+    }
+
+    pub fn cells(self, row: [String; 20]) -> Vec<String> {
+        let mut cells = row.to_vec();
+        cells.extend(self.repeats().map(|column| row[column].clone()));
+        if self == Shape::TextKey {
+            cells[0] = format!("order-{:0>9}", row[0]);
+        }
+        cells
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Variant {
@@ -90,10 +128,10 @@ impl Variant {
         row
     }
 
-    pub fn write_csv(self, path: &Path, rows: u64) {
+    pub fn write_csv(self, path: &Path, rows: u64, shape: Shape) {
         let mut writer = csv::Writer::from_writer(BufWriter::new(File::create(path).unwrap()));
-        writer.write_record(COLUMNS.map(|(name, _)| name)).unwrap();
-        (1..=rows).for_each(|id| writer.write_record(self.row(id, rows)).unwrap());
+        writer.write_record(shape.columns().into_iter().map(|(name, _)| name)).unwrap();
+        (1..=rows).for_each(|id| writer.write_record(shape.cells(self.row(id, rows))).unwrap());
         writer.into_inner().unwrap().flush().unwrap();
     }
 }

@@ -10,7 +10,7 @@ use super::slices::Slices;
 use super::units::Units;
 use super::{Job, accept, conclude, profile};
 use crate::checkpoint::Shelf;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::plan::Plan;
 use crate::report::{Report, RowsFile};
 use crate::side::Both;
@@ -38,6 +38,9 @@ impl Run<'_> {
     fn compare(&mut self, setting: Setting, prepared: Prepared) -> Result<Report> {
         let Setting { spec, stop, progress, .. } = setting;
         let Prepared { mut sessions, hash, mut plan, mut census, untried, sample, increment } = prepared;
+        if !setting.files.suits(&plan) {
+            return Err(Error::new("the files must be read whole").of_kind(Kind::NeedsWholeFiles));
+        }
         let (algorithm, note) = search::choose(spec, &plan, hash)?;
         plan.warnings.extend(note);
         self.destination.iter().try_for_each(|destination| destination.check(&plan))?;
@@ -72,7 +75,9 @@ impl Run<'_> {
         if let Some(wait) = spec.settle {
             found = search::settle(&job, &mut sessions, sql, found, wait)?;
         }
-        let (mut report, explanation) = conclude::conclude(&job, &mut sessions, hash, &found)?;
+        let shared = setting.files.shared.as_ref();
+        found.totals = found.totals.map(|rows| rows + shared.map_or(0, |shared| shared.rows));
+        let (mut report, explanation) = conclude::conclude(&job, &mut sessions, hash, &found, shared)?;
         if let Some(inputs) =
             untried.filter(|_| spec.key == KeyChoice::Find && spec.auto_map && report.casts_doubt_on_key())
             && let Some(other) =

@@ -7,6 +7,7 @@ use super::counts::unstable;
 use super::listing::{self, unhashable};
 use super::session::Sessions;
 use super::sorter::Sorter;
+use crate::engine::Row;
 use crate::error::Result;
 use crate::phrase::counted;
 use crate::side::{Both, Side};
@@ -163,16 +164,27 @@ impl<'a, 'b> Bisection<'a, 'b> {
         let sql = self.sql;
         let summaries = self.sessions.each(|side, session| {
             let (mut summaries, mut is_whole) = (BTreeMap::new(), true);
-            session.query(&sql.buckets(side, within, modulus)?, |row| {
+            let mut add = |row: Row| {
                 // Failing at once would cost the connection, which the fallback needs.
-                if row.bytes(0)?.and(row.bytes(2)?).is_none_or(|sum| sum.starts_with(b"-")) {
+                if [row.bytes(0)?, row.bytes(2)?]
+                    .iter()
+                    .any(|number| number.is_none_or(|number| number.starts_with(b"-")))
+                {
                     is_whole = false;
                     return Ok(());
                 }
                 let is_one_key = within.modulus > 1 && row.number::<u8>(3)? == 1;
                 summaries.insert(row.number(0)?, Summary { rows: row.number(1)?, sum: row.number(2)?, is_one_key });
                 Ok(())
-            })?;
+            };
+            match sql.packed_buckets(side, modulus).filter(|_| within.modulus == 1) {
+                Some(packed) => session.query(&packed?, |row| {
+                    let numbers: Vec<_> =
+                        row.bytes(0)?.unwrap_or_default().split(|byte| *byte == b' ').map(Some).collect();
+                    numbers.chunks(3).try_for_each(|bucket| add(Row(bucket)))
+                })?,
+                None => session.query(&sql.buckets(side, within, modulus)?, add)?,
+            }
             Ok(is_whole.then_some(summaries))
         })?;
         summaries.source.zip(summaries.target).map(|(source, target)| Both::new(source, target)).ok_or_else(unhashable)

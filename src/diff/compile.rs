@@ -1,6 +1,7 @@
 //! `whydiff compile`: the SQL of a comparison, none of which is run.
 
-use super::prepare::{Files, Prepared, Setting};
+use super::files::Files;
+use super::prepare::{Prepared, Setting};
 use super::search;
 use crate::error::{Error, Result};
 use crate::plan::{Input, Plan};

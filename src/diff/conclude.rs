@@ -4,12 +4,13 @@ use std::time::Instant;
 
 use super::search::Found;
 use super::session::Sessions;
-use super::{Job, evidence};
+use super::{Job, evidence, files};
+use crate::engine::files::shared::Shared;
 use crate::error::{Error, Result};
 use crate::explain::{Differences, Explanation, Inquiry, explain};
 use crate::phrase::counted;
 use crate::report::{Outcome, Report, RowCounts, RowsFile};
-use crate::side::Both;
+use crate::side::{Both, Side};
 use crate::spec::{Algorithm, Spec};
 use crate::sql::Hash;
 
@@ -18,6 +19,7 @@ pub fn conclude<'a>(
     sessions: &mut Sessions,
     hash: Option<Hash>,
     found: &Found,
+    shared: Option<&Shared>,
 ) -> Result<(Report, Explanation<'a>)> {
     let Job { spec, plan, progress, .. } = *job;
     let rows = row_counts(found)?;
@@ -30,6 +32,7 @@ pub fn conclude<'a>(
         .flat_map(|rates| rates.columns.iter().chain([&rates.unmatched.source, &rates.unmatched.target]))
         .max();
     let mut witness = evidence::Witness::new(spec, sessions, plan, hash, min_rate.copied().unwrap_or(1));
+    witness.shared = shared.zip(files::request(spec, Side::Source, job.stop, progress));
     let inquiry = Inquiry { plan, differences: &found.residue, weight: &|row| found.weight(row), totals: found.totals };
     // Of a recheck's rows, nothing is known but those that differed before.
     let explanation = explain(plan, &inquiry, Some(&mut witness as _).filter(|_| spec.recheck.is_none()))?;

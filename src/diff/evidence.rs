@@ -3,8 +3,10 @@
 use super::inspect::expression_column;
 use super::record::Record;
 use super::session::{Session, Sessions, tolerate};
+use crate::engine::files::Request;
+use crate::engine::files::shared::Shared;
 use crate::error::Result;
-use crate::explain::{Evidence, Question, Rule, SMALL_TABLE_ROWS, SampledRow};
+use crate::explain::{Evidence, Question, Rule, SMALL_TABLE_ROWS, SampledRow, Step};
 use crate::plan::Plan;
 use crate::side::Side;
 use crate::spec::Spec;
@@ -20,11 +22,13 @@ pub struct Witness<'a> {
     min_rate: u64,
     /// Rules that the engine could not run.
     refused: Vec<(usize, Rule)>,
+    /// Rows that both files have, which are in neither side's relation, and how to read the source again.
+    pub shared: Option<(&'a Shared, Request<'a>)>,
 }
 
 impl<'a> Witness<'a> {
     pub fn new(spec: &'a Spec, sessions: &'a mut Sessions, plan: &Plan, hash: Option<Hash>, min_rate: u64) -> Self {
-        Self { spec, sessions, plan: plan.without_rules(), hash, min_rate, refused: Vec::new() }
+        Self { spec, sessions, plan: plan.without_rules(), hash, min_rate, refused: Vec::new(), shared: None }
     }
 
     fn writer(&self, side: Side) -> RuleWriter<'_> {
@@ -73,6 +77,18 @@ impl<'a> Witness<'a> {
         Ok(positions)
     }
 
+    /// A side's plan with its shared rows, which get these of the plan's columns.
+    fn whole(&mut self, side: Side, columns: impl Iterator<Item = usize>) -> Result<Plan> {
+        let mut plan = self.plan.clone();
+        if let Some((shared, request)) = &self.shared {
+            let pairs = [&plan.mapping.keys[..], &plan.mapping.values].concat();
+            shared.load(&columns.map(|column| pairs[column].source).collect::<Vec<_>>(), request)?;
+            plan.inputs[side].relation = shared.whole[side].clone();
+            self.sessions.of(side).begin()?;
+        }
+        Ok(plan)
+    }
+
     fn read(
         &mut self,
         side: Side,
@@ -80,10 +96,31 @@ impl<'a> Witness<'a> {
         rate: u64,
         rules: &[(usize, Rule)],
     ) -> Result<Option<Vec<SampledRow>>> {
+        let Some(shared) = self.shared.as_ref().map(|(shared, _)| *shared).filter(|_| filter.is_none()) else {
+            let mut plan = self.whole(side, 0..self.plan.columns.len())?;
+            plan.inputs[side].filters.extend(filter);
+            return self.read_from(plan, side, rate, rules);
+        };
+        let mut sampled = self.plan.clone();
+        sampled.inputs[side].relation = shared.sampled[side].clone();
+        let parts = self.read_from(sampled, side, 1, rules)?.zip(self.read_from(
+            self.plan.clone(),
+            side,
+            shared.rate,
+            rules,
+        )?);
+        Ok(parts.map(|(shared, own)| shared.into_iter().chain(own).collect()))
+    }
+
+    fn read_from(
+        &mut self,
+        mut plan: Plan,
+        side: Side,
+        rate: u64,
+        rules: &[(usize, Rule)],
+    ) -> Result<Option<Vec<SampledRow>>> {
         let Some(hash) = self.hash.or((rate == 1).then_some(Hash::Md5)) else { return Ok(None) };
-        let mut plan = self.plan.clone();
         let positions = self.add_rules(&mut plan, rules)?;
-        plan.inputs[side].filters.extend(filter);
         let statement = Statements { plan: &plan, hash }.sample(side, rate, 4 * SMALL_TABLE_ROWS)?;
         let result = |record: &Record, position: usize| {
             let rule = &plan.expectations[position];
@@ -132,7 +169,19 @@ impl Evidence for Witness<'_> {
 
     fn count(&mut self, side: Side, questions: &[Question]) -> Result<Option<Vec<u64>>> {
         let questions: Vec<Question> = questions.iter().map(|question| self.answerable(question)).collect();
-        let statement = self.writer(side).count(&questions)?;
+        let plan = self.whole(side, questions.iter().flat_map(columns_of))?;
+        let statement = RuleWriter { plan: &plan, ..self.writer(side) }.count(&questions)?;
         self.attempt(side, |session| session.numbers(&statement))
     }
+}
+
+fn columns_of(question: &Question) -> Vec<usize> {
+    let mut columns: Vec<usize> = question.condition.0.iter().map(|(column, _)| *column).collect();
+    if let Some((column, rule)) = &question.changed_by {
+        columns.push(*column);
+        columns.extend(
+            rule.steps.iter().filter_map(|step| if let Step::Column(other) = step { Some(*other) } else { None }),
+        );
+    }
+    columns
 }

@@ -6,9 +6,9 @@ use super::counts::Counts;
 use super::record::Record;
 use super::session::Session;
 use super::sorter::Sorter;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::side::{Both, Side};
-use crate::sql::{SampleRates, Statements};
+use crate::sql::{JoinPart, SampleRates, Statements};
 
 /// Above this many differing rows, a server counts them and sends a sample.
 const MAX_ROWS: u64 = 100_000;
@@ -24,25 +24,58 @@ pub struct Joined<'a> {
 }
 
 pub fn run<'a>(job: &Job<'a>, session: &mut Session, sql: Statements<'a>, census: Both<Census>) -> Result<Joined<'a>> {
-    let plan = sql.plan;
-    let read = |session: &mut Session, statement: &str| {
-        let mut sorters = job.sorters();
-        read_rows(session, sql, statement, &Side::BOTH, &mut sorters).map(|rows| (sorters, rows))
-    };
-    if !plan.can_join_on_key() || !census.all(Census::is_unique) {
+    if !sql.plan.can_join_on_key() || !census.all(Census::is_unique) {
         return Ok(Joined { sorters: surplus(job, session, sql)?, sampled: None, accepted: 0 });
     }
+    let (statements, rows) = (&session.dialect.session, census.map(|census| census.rows));
+    statements.before_join.iter().try_for_each(|sql| session.execute(sql))?;
+    match (on_key(job, session, sql, rows), &statements.after_cramped_join) {
+        (Err(error), Some(recover)) if error.kind == Kind::Cramped => {
+            session.execute(recover).and_then(|()| on_key(job, session, sql, rows))
+        }
+        (result, _) => result,
+    }
+}
+
+/// Every differing row, or `None` if there are more than `most`.
+///
+/// A server runs a LEFT JOIN on many cores where it may not a FULL one, and the totals then tell whether any row was added.
+fn differing<'a>(
+    job: &Job<'a>,
+    session: &mut Session,
+    sql: Statements<'a>,
+    totals: Both<u64>,
+    most: Option<u64>,
+) -> Result<Option<Both<Sorter<'a>>>> {
+    let (mut sorters, capabilities) = (job.sorters(), &session.dialect.capabilities);
+    let part = if capabilities.in_process && capabilities.full_join { JoinPart::All } else { JoinPart::Sourced };
+    let rows = read_rows(session, sql, &sql.join(part, most.map(|most| most + 1))?, &Side::BOTH, &mut sorters)?;
+    let removed = rows - sorters.target.count;
+    let added = if part == JoinPart::All { 0 } else { (totals.target + removed).abs_diff(totals.source) };
+    if most.is_some_and(|most| rows + added > most) {
+        return Ok(None);
+    }
+    if added > 0 {
+        read_rows(session, sql, &sql.join(JoinPart::Added, None)?, &Side::BOTH, &mut sorters)?;
+    }
+    Ok(Some(sorters))
+}
+
+fn on_key<'a>(job: &Job<'a>, session: &mut Session, sql: Statements<'a>, totals: Both<u64>) -> Result<Joined<'a>> {
+    let plan = sql.plan;
     let accepted = if plan.expectations.is_empty() { 0 } else { session.count(&sql.join_accepted()?)? };
     let may_sample = plan.has_exact_keys() && !session.dialect.capabilities.in_process && !job.needs_every_row;
-    let (sorters, rows) = read(session, &sql.join(may_sample.then_some(MAX_ROWS + 1))?)?;
-    if !may_sample || rows <= MAX_ROWS {
+    if let Some(sorters) = differing(job, session, sql, totals, may_sample.then_some(MAX_ROWS))? {
         return Ok(Joined { sorters, sampled: None, accepted });
     }
-    drop(sorters);
+    let read = |session: &mut Session, statement: &str| {
+        let mut sorters = job.sorters();
+        read_rows(session, sql, statement, &Side::BOTH, &mut sorters).map(|_| sorters)
+    };
     let counts = count(session, sql)?;
     // What a candidate column flagged has to be judged here, row by row.
     if plan.value_indexes().any(|index| counts.by_column[index] > 0 && !plan.is_exact(index)) {
-        return Ok(Joined { sorters: read(session, &sql.join(None)?)?.0, sampled: None, accepted });
+        return Ok(Joined { sorters: read(session, &sql.join(JoinPart::All, None)?)?, sampled: None, accepted });
     }
     let rate = |rows: u64| (rows / SAMPLE_ROWS).next_power_of_two();
     let mut unmatched = counts.unmatched.map(rate);
@@ -50,7 +83,7 @@ pub fn run<'a>(job: &Job<'a>, session: &mut Session, sql: Statements<'a>, census
         unmatched = Both::from_fn(|_| unmatched.source.max(unmatched.target));
     }
     let rates = SampleRates { unmatched, columns: counts.by_column.iter().copied().map(rate).collect() };
-    Ok(Joined { sorters: read(session, &sql.join_sample(&rates)?)?.0, sampled: Some((counts, rates)), accepted })
+    Ok(Joined { sorters: read(session, &sql.join_sample(&rates)?)?, sampled: Some((counts, rates)), accepted })
 }
 
 fn surplus<'a>(job: &Job<'a>, session: &mut Session, sql: Statements<'a>) -> Result<Both<Sorter<'a>>> {

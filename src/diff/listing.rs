@@ -9,7 +9,7 @@ use super::session::Sessions;
 use super::sorter::Sorter;
 use crate::error::{Error, Kind, Result};
 use crate::side::{Both, Side};
-use crate::sql::{Buckets, Listing, Statements};
+use crate::sql::{Buckets, Hash, Listing, Statements};
 
 /// The most bytes of keys in one statement.
 pub const MAX_KEY_BYTES: u64 = 1 << 20;
@@ -38,14 +38,14 @@ pub fn list(
         let (mut listed, mut is_whole) = (ByDigest::new(), true);
         session.query(&sql.list(side, within, listing)?, |row| {
             // Failing at once would cost the connection, which the fallback needs.
-            if row.bytes(0)?.is_none() {
+            let Some(digest) = row.text(0)?.and_then(Hash::bits60) else {
                 is_whole = false;
                 return Ok(());
-            }
+            };
             let end = row.0.len() - usize::from(listing == Listing::WithCounts);
             let copies = if listing == Listing::WithCounts { row.number(end)? } else { 1 };
             let locator = (1..end).map(|index| Ok(row.text(index)?.map(str::to_string))).collect::<Result<_>>()?;
-            listed.entry(row.number(0)?).or_insert(Listed { copies: 0, locator }).copies += copies;
+            listed.entry(digest).or_insert(Listed { copies: 0, locator }).copies += copies;
             Ok(())
         })?;
         job.progress.meter.rows_hashed.add(listed.values().map(|entry| entry.copies).sum());

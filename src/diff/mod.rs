@@ -12,6 +12,7 @@ mod cuts;
 mod discover;
 mod doctor;
 mod evidence;
+mod files;
 mod incremental;
 mod inspect;
 mod join;
@@ -51,8 +52,9 @@ use crate::side::Both;
 use crate::spec::Spec;
 use crate::stop::Stop;
 use attempt::Run;
+use files::Files;
 use materialize::Destination;
-use prepare::{Files, Setting};
+use prepare::Setting;
 use residue::Residue;
 use sorter::Sorter;
 
@@ -94,7 +96,7 @@ pub fn run(spec: &Spec, stop: &Stop, progress: &Progress, shelf: &Shelf) -> Resu
     let rows_file = spec.rows.as_deref().map(RowsFile::create).transpose()?;
     let destination = Destination::find(spec, &stop, progress)?;
     let mut run = Run { rows_file, destination, shelf, needs_every_row: spec.needs_every_row() };
-    let files = Files::load(spec, &stop, progress)?;
+    let mut files = Files::load_unshared(spec, &stop, progress)?;
     let mut losses = Vec::new();
     loop {
         match run.attempt(Setting { spec, files: &files, stop: &stop.attempt(), progress }) {
@@ -108,6 +110,9 @@ pub fn run(spec: &Spec, stop: &Stop, progress: &Progress, shelf: &Shelf) -> Resu
                 return Ok(report);
             }
             Err(error) if error.kind == Kind::NeedsEveryRow && !run.needs_every_row => run.needs_every_row = true,
+            Err(error) if error.kind == Kind::NeedsWholeFiles && files.shared.is_some() => {
+                files = Files::load(spec, &stop, progress)?
+            }
             // Once a connection has been lost, a refusal may be the server still restarting.
             Err(error) if error.kind == Kind::Transient || (error.kind == Kind::Unreachable && !losses.is_empty()) => {
                 let Some(wait) = RETRY_WAITS.get(losses.len()) else {

@@ -1,15 +1,13 @@
-//! What comes before any algorithm: loading files, connecting, and settling on a plan.
-
-use std::sync::Mutex;
+//! What comes before any algorithm: connecting, and settling on a plan.
 
 use super::census::Census;
 use super::discover::{Discovery, Explorer};
+use super::files::Files;
 use super::incremental::{self, Increment};
 use super::sample::{self, Drawn};
 use super::session::{Session, Sessions};
 use super::{accept, inspect, window};
 use crate::engine::Access;
-use crate::engine::files::{Loaded, Request, Store};
 use crate::error::{Error, Result};
 use crate::plan::{Input, Plan};
 use crate::progress::Progress;
@@ -17,30 +15,6 @@ use crate::side::{Both, Side};
 use crate::spec::{Origin, Spec};
 use crate::sql::Hash;
 use crate::stop::Stop;
-
-#[derive(Default)]
-pub struct Files {
-    store: Option<Mutex<Store>>,
-    pub loaded: Both<Option<Loaded>>,
-}
-
-impl Files {
-    pub fn load(spec: &Spec, stop: &Stop, progress: &Progress) -> Result<Self> {
-        if !spec.sides.any(|side| matches!(side.origin, Origin::File { .. })) {
-            return Ok(Self::default());
-        }
-        progress.phase("Reading files");
-        let store = Store::new(&spec.resources)?;
-        let loaded = stop.on_both(Both::try_from_fn(|_| store.try_clone())?, |side, store| {
-            let Origin::File { path, options } = &spec.sides[side].origin else { return Ok(None) };
-            let table = &format!("{side}_file");
-            store
-                .load(&Request { table, path, options, all_text: spec.all_text, stop, meter: &progress.meter })
-                .map(Some)
-        })?;
-        Ok(Self { store: Some(store.into()), loaded })
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
@@ -106,14 +80,12 @@ impl Setting<'_> {
 
     pub fn open(&self, side: Side) -> Result<Session> {
         let meter = &self.progress.meter;
-        match (&self.spec.sides[side].origin, &self.files.store) {
+        let origin = &self.spec.sides[side].origin;
+        match (origin, matches!(origin, Origin::File { .. }).then(|| self.files.connect()).flatten()) {
             (Origin::Database { connection, .. }, _) => {
                 Session::open(connection, Access::Read, &self.spec.resources, self.stop, meter)
             }
-            (Origin::File { .. }, Some(store)) => {
-                let engine = store.lock().map_err(|_| Error::new("the embedded database failed"))?.connect()?;
-                Session::new(engine, self.stop, meter)
-            }
+            (_, Some(engine)) => Session::new(engine?, self.stop, meter),
             _ => Err(Error::new(format!("the {side} has no connection"))
                 .hint("give it one; without, `compile` works if both sides declare their columns")),
         }

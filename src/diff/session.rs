@@ -151,7 +151,7 @@ impl Drop for Session {
 /// Makes the engine's refusal of a statement into `None`. A lost connection or a stop is still an error.
 pub fn tolerate<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(error) if matches!(error.kind, Kind::Final | Kind::NoTable(_)) => Ok(None),
+        Err(error) if matches!(error.kind, Kind::Final | Kind::Cramped | Kind::NoTable(_)) => Ok(None),
         result => result.map(Some),
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::discover::{Sample, new_salt};
-use super::prepare::{Files, Setting};
+use super::files::Files;
+use super::prepare::Setting;
 use super::session::Session;
 use super::{catalog, inspect};
 use crate::engine::Access;

@@ -45,6 +45,7 @@ impl Protocol for Postgres {
     fn interpret(cause: &dyn DatabaseError, error: Error) -> Error {
         match cause.code().unwrap_or_default().as_ref() {
             "57014" => error.hint(TIMEOUT_HINT),
+            "53100" => error.of_kind(Kind::Cramped),
             "42501" => error.hint(GRANT_HINT),
             "28P01" | "28000" => error.hint(PASSWORD_HINT),
             "3D000" => error.hint("check the name after the URL's last slash"),

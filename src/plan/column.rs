@@ -27,7 +27,7 @@ pub struct ColumnPlan {
     pub tolerance: Option<Tolerance>,
     /// Checksums have shown it equal under every key, so SQL need not compare it again.
     pub is_settled: bool,
-    same_text_is_equal: bool,
+    pub same_text_is_equal: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +43,8 @@ pub struct ColumnSide {
     pub reading: Reading,
     /// `None` if the engine cannot prove the column equal to its partner.
     pub form: Option<Form>,
+    /// What a digest takes in place of the form, if the engine has something cheaper.
+    pub quick: Option<String>,
     pub display_format: Option<String>,
     /// Some cells of the file could be read two ways.
     pub has_ambiguous_cells: bool,
@@ -75,11 +77,15 @@ impl ColumnPlan {
         let rules = Both::try_from_fn(|side| dialects[side].rule_for(&columns[side].class))?;
         let elements = Both::from_fn(|side| element_family(dialects[side], &columns[side].class));
         let readings = readings::choose(spec, columns, rules.map(|rule| rule.family), elements, assumptions);
-        let forms = choose_forms(dialects, rules, &readings, role)?;
+        let mut forms = choose_forms(dialects, rules, &readings, role)?;
+        for side in Side::BOTH.into_iter().filter(|&side| is_canonical_as_typed(columns[side], &readings[side])) {
+            forms[side] = Some(Form { sql: rules[side].read.clone(), is_exact: true });
+        }
         let reads_empty_as_null = reads_empty_as_null(spec, columns, readings.source.domain);
         if reads_empty_as_null && readings.source.domain == Domain::Text {
             assumptions.empty_as_null.push(columns.source.name.clone());
         }
+        let between = between(columns, rules);
         let sides = Both::from_fn(|side| ColumnSide {
             name: columns[side].name.clone(),
             declared: columns[side].declared.clone(),
@@ -93,6 +99,10 @@ impl ColumnPlan {
             rule: rules[side],
             reading: readings[side].clone(),
             form: forms[side].clone(),
+            quick: between
+                .as_ref()
+                .map(|between| between[side].clone())
+                .or_else(|| quick(rules[side], &readings[side], &forms[side])),
             display_format: columns[side].file.as_ref().and_then(|file| file.display_format.clone()),
             has_ambiguous_cells: columns[side]
                 .file
@@ -155,7 +165,10 @@ impl ColumnPlan {
     pub(super) fn prefer_exact_forms(&mut self, dialects: Both<&Dialect>) -> Result<()> {
         let readings = self.sides.as_ref().map(|side| side.reading.clone());
         let forms = choose_forms(dialects, self.sides.as_ref().map(|side| side.rule), &readings, Role::Key)?;
-        (self.sides.source.form, self.sides.target.form) = (forms.source, forms.target);
+        for side in Side::BOTH {
+            let own = &mut self.sides[side];
+            (own.quick, own.form) = (quick(own.rule, &own.reading, &forms[side]), forms[side].clone());
+        }
         Ok(())
     }
 
@@ -231,6 +244,26 @@ fn reference(spec: &Spec, column: &Column, rule: &TypeRule, reading: &Reading) -
     let fits = family.domain() == reading.domain || (family.domain().is_calendar() && reading.domain.is_calendar());
     (fits && reading.zone.is_none())
         .then(|| Reference { sql: fill(rule.refer.as_deref().unwrap_or("{v}"), &[("v", &column.reference)]), family })
+}
+
+fn quick(rule: &TypeRule, reading: &Reading, form: &Option<Form>) -> Option<String> {
+    let own_form = rule.forms.get(&reading.domain).or((reading.domain == Domain::Text).then_some(&rule.read));
+    rule.quick.get(&reading.domain).filter(|_| form.as_ref().map(|form| &form.sql) == own_form).cloned()
+}
+
+fn between(columns: Both<&Column>, rules: Both<&TypeRule>) -> Option<Both<String>> {
+    let scales = columns
+        .map(|column| column.class.split_once(',').and_then(|(_, rest)| rest.split_once(')')?.0.parse::<u32>().ok()));
+    let fits = |name: &str| name != "scaled" || (scales.source.is_some() && scales.source == scales.target);
+    let mut shared = rules.source.between.iter().filter(|(name, _)| fits(name));
+    shared.find_map(|(name, source)| Some(Both::new(source.clone(), rules.target.between.get(name)?.clone())))
+}
+
+/// Whether reading a file's column would change none of its cells, so that SQL need not call back for it.
+fn is_canonical_as_typed(column: &Column, reading: &Reading) -> bool {
+    reading.spelling.is_some()
+        && reading.against.is_none()
+        && column.file.as_ref().is_some_and(|file| file.tally.is_canonical(reading.domain))
 }
 
 fn element_family(dialect: &Dialect, class: &str) -> Option<Family> {

@@ -16,7 +16,7 @@ use crate::phrase::{listed, suggestion};
 use crate::schema::{KeyOrigin, Mapping, Schema, find_name, matches_pattern};
 use crate::side::{Both, Side};
 use crate::spec::{Algorithm, Spec, ToleranceSpec};
-use crate::sql::Dialect;
+use crate::sql::{Dialect, Native};
 use crate::value::Family;
 
 /// One side, described.
@@ -191,6 +191,12 @@ impl Plan {
         let (mut plan, dialects) = (self.clone(), self.inputs.as_ref().map(|input| input.dialect));
         plan.columns.iter_mut().try_for_each(|column| column.prefer_exact_forms(dialects))?;
         Ok(plan)
+    }
+
+    pub fn has_integer_keys(&self) -> bool {
+        let is_integer =
+            |side: &ColumnSide| side.rule.family == Family::Integer && side.rule.native == Some(Native::Any);
+        self.key_count > 0 && self.keys().iter().all(|column| column.sides.all(is_integer))
     }
 
     pub fn has_exact_keys(&self) -> bool {

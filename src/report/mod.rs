@@ -255,6 +255,8 @@ struct Cost {
     rows_fetched: u64,
     bytes_fetched: u64,
     rows_hashed: u64,
+    #[serde(default)]
+    rows_loaded: u64,
     seconds: f64,
     seconds_explaining: f64,
 }

@@ -19,6 +19,7 @@ impl Report {
             rows_fetched: meter.rows_fetched.get(),
             bytes_fetched: meter.bytes_fetched.get(),
             rows_hashed: meter.rows_hashed.get(),
+            rows_loaded: meter.rows_loaded.get(),
             seconds_explaining: meter.milliseconds_explaining.get() as f64 / 1000.0,
             seconds: elapsed.as_millis() as f64 / 1000.0,
         };

@@ -80,6 +80,13 @@ pub struct TypeRule {
     /// Gives the canonical text in each domain. It must never give the canonical text of another value.
     #[serde(default)]
     pub forms: BTreeMap<Domain, String>,
+    /// For digests: a value that `concat` turns into the text of its form at less cost. It is NULL only for NULL.
+    #[serde(default, skip_serializing)]
+    pub quick: BTreeMap<Domain, String>,
+    /// For digests: cheaper values still, by a name that the other side's type must share. They need not be canonical,
+    /// but must tell all values apart. `scaled` also needs the same declared scale.
+    #[serde(default, skip_serializing)]
+    pub between: BTreeMap<String, String>,
     /// The forms may give equal values different texts.
     #[serde(default)]
     pub loose: bool,

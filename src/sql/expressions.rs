@@ -9,6 +9,8 @@ use crate::value::{DateOrder, DecimalMark, Domain, Spelling};
 
 /// Keeps calls within every engine's limit on arguments, and conditions within its limit on depth.
 const GROUP_SIZE: usize = 48;
+/// A field and its separator may be four arguments.
+const FIELDS_IN_A_GROUP: usize = GROUP_SIZE / 2;
 
 impl Statements<'_> {
     pub(super) fn dialect(&self, side: Side) -> &'static Dialect {
@@ -44,16 +46,20 @@ impl Statements<'_> {
         let open = indexes.into_iter().filter(|&index| !self.plan.columns[index].is_settled);
         let mut fields: Vec<String> = open.map(|index| self.field(side, rows, index)).collect();
         loop {
-            fields = fields.chunks(GROUP_SIZE).map(|group| dialect.hash(self.hash, &dialect.joined(group))).collect();
+            fields = fields
+                .chunks(FIELDS_IN_A_GROUP)
+                .map(|group| dialect.hash(self.hash, &dialect.row_text(group)))
+                .collect();
             if fields.len() <= 1 {
                 return fields.concat();
             }
         }
     }
 
-    /// Where an accepted rule is pushed down, the source's field holds what the target is expected to have.
+    /// A cell's arguments to `row_text`. Where an accepted rule is pushed down, the source's field holds what the
+    /// target is expected to have.
     pub(super) fn field(&self, side: Side, rows: &str, index: usize) -> String {
-        let own = self.plain_field(side, index, &self.plan.columns[index], &cell(rows, index));
+        let (column, own) = (&self.plan.columns[index], cell(rows, index));
         let pushed =
             self.plan.expectations.iter().filter(|rule| rule.column == index && rule.is_pushed && side == Side::Source);
         let branch = |rule: &Expectation| {
@@ -63,17 +69,29 @@ impl Statements<'_> {
                 self.plain_field(side, index, &rule.pair, &cell(rows, rule.value_index))
             )
         };
-        let branches: String = pushed.map(branch).collect();
-        if branches.is_empty() { own } else { format!("case {branches}else {own} end") }
+        let (branches, expressions): (String, _) = (pushed.map(branch).collect(), &self.dialect(side).expressions);
+        match &column.sides[side].quick {
+            _ if !branches.is_empty() => {
+                format!("case {branches}else {} end", self.plain_field(side, index, column, &own))
+            }
+            Some(quick) if !column.needs_length => apply(&expressions.field, &apply(quick, &own)),
+            Some(quick) if column.domain() == Domain::Text => apply(&expressions.measured_field, &apply(quick, &own)),
+            _ => self.plain_field(side, index, column, &own),
+        }
     }
 
-    /// A cell within a row's text. No value can be taken for NULL's `~`, or run into the next field.
+    /// A cell within a row's text. NULL is empty, or a bare colon where fields have a length; no value is either,
+    /// and none can run into the next field.
     pub(super) fn plain_field(&self, side: Side, index: usize, column: &ColumnPlan, cell: &str) -> String {
-        let mut text = canonical(column, side, cell);
-        if self.plan.columns[index].needs_length {
-            text = apply(&self.dialect(side).expressions.with_length, &text);
+        let (text, null) = match (self.plan.columns[index].needs_length, canonical(column, side, cell)) {
+            (true, text) => (apply(&self.dialect(side).expressions.with_length, &text), "':'"),
+            (false, text) => (text, "''"),
+        };
+        if column.sides[side].is_required {
+            text
+        } else {
+            format!("case when {cell} is null then {null} else {text} end")
         }
-        if column.sides[side].is_required { text } else { format!("case when {cell} is null then '~' else {text} end") }
     }
 }
 
@@ -95,6 +113,10 @@ impl Dialect {
             _ => return cell.to_string(),
         };
         apply(self.files.as_ref().and_then(|files| files.respell.get(name)).map_or("{v}", String::as_str), cell)
+    }
+
+    pub(super) fn row_text(&self, fields: &[String]) -> String {
+        apply(&self.expressions.concat, &fields.join(", '|', "))
     }
 
     pub(super) fn joined(&self, fields: &[String]) -> String {

@@ -18,6 +18,11 @@ pub enum Hash {
     Sha256,
 }
 
+const PACKED_BUCKETS: u64 = 256;
+/// Any number below it, times the multiplier, fits in 63 bits.
+const PRIME: u64 = (1 << 31) - 1;
+const MULTIPLIER: u64 = 3_474_701_543;
+
 impl Hash {
     /// The cheapest first.
     pub const ALL: [Hash; 2] = [Hash::Md5, Hash::Sha256];
@@ -41,10 +46,15 @@ impl Dialect {
 
     /// A statement that takes every step of a digest, and what it must return.
     pub fn known_digest(&self, hash: Hash) -> (String, Option<u64>) {
-        let text = &self.session.known_text;
-        let fields = [apply(&self.expressions.with_length, &self.literal(text)), "'~'".to_string()];
-        let digest = apply(&self.expressions.bits60, &self.hash(hash, &self.joined(&fields)));
-        (format!("select {digest}"), Hash::bits60(&hash.hex(format!("{}:{text}|~", text.len()).as_bytes())))
+        let (text, expressions) = (&self.session.known_text, &self.expressions);
+        let literal = self.literal(text);
+        let fields = [
+            apply(&expressions.with_length, &literal),
+            apply(&expressions.measured_field, &literal),
+            apply(&expressions.field, "nullif('', '')"),
+        ];
+        let digest = apply(&expressions.bits60, &self.hash(hash, &self.row_text(&fields)));
+        (format!("select {digest}"), Hash::bits60(&hash.hex(format!("{0}:{text}|{0}:{text}|", text.len()).as_bytes())))
     }
 }
 
@@ -72,7 +82,20 @@ pub enum Listing {
 }
 
 impl Statements<'_> {
+    /// It only spreads rows over buckets, so for integers arithmetic will do, at a fraction of a real hash's cost.
     pub(super) fn key_hash(&self, side: Side, rows: &str) -> String {
+        if self.plan.has_integer_keys() {
+            let mix = |hash: String, index: usize| {
+                format!(
+                    "(({hash}coalesce(abs({} % {PRIME}), 0)) % {PRIME} * {MULTIPLIER} % {PRIME})",
+                    cell(rows, index)
+                )
+            };
+            return self
+                .plan
+                .key_indexes()
+                .fold(String::new(), |hash, index| mix(if hash.is_empty() { hash } else { hash + " + " }, index));
+        }
         apply(&self.dialect(side).expressions.bits60, &self.fingerprint(side, rows, self.plan.identity_indexes()))
     }
 
@@ -98,15 +121,32 @@ impl Statements<'_> {
         self.select(side, columns, self.within(side, within), vec!["1".to_string()])
     }
 
+    /// The first level of `buckets` with many to a row, separated by spaces, which saves a third of the bytes.
+    pub fn packed_buckets(&self, side: Side, modulus: u64) -> Option<Result<String>> {
+        let expressions = &self.dialect(side).expressions;
+        let pack =
+            apply(expressions.pack.as_ref()?, "concat_ws(' ', coalesce(bucket, -1), copies, coalesce(total, -1))");
+        let sum = apply(&expressions.sum_digests, &self.digest(side));
+        let columns = vec![
+            format!("{} % {modulus} as bucket", self.key_hash(side, "r")),
+            "count(*) as copies".to_string(),
+            format!("{sum} as total"),
+        ];
+        let buckets = self.select(side, columns, None, vec!["1".to_string()]);
+        Some(buckets.map(|buckets| {
+            format!("select {pack}\nfrom (\n{buckets}\n) b\ngroup by bucket % {}", modulus.div_ceil(PACKED_BUCKETS))
+        }))
+    }
+
     pub fn locator(&self, side: Side) -> Locator {
         let keys = self.plan.keys();
         let can_look_up = !keys.is_empty() && keys.iter().all(|column| column.sides[side].lookup().is_some());
         if can_look_up { Locator::Key } else { Locator::KeyHash }
     }
 
-    /// Returns each row's digest and locator, and then its count if that is asked for.
+    /// Returns each row's digest in hex and its locator, and then its count if that is asked for.
     pub fn list(&self, side: Side, within: Buckets, listing: Listing) -> Result<String> {
-        let mut columns = vec![self.digest(side)];
+        let mut columns = vec![format!("substr({}, 1, 15)", self.fingerprint(side, "r", 0..self.plan.columns.len()))];
         match self.locator(side) {
             Locator::Key => columns.extend(self.plan.key_indexes().map(|index| self.canonical(side, "r", index))),
             Locator::KeyHash => columns.push(self.key_hash(side, "r")),

@@ -20,10 +20,19 @@ pub struct SampleRates {
     pub columns: Vec<u64>,
 }
 
+/// Which of the differing rows a join returns.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum JoinPart {
+    All,
+    /// Changed or removed.
+    Sourced,
+    Added,
+}
+
 impl Statements<'_> {
     /// Returns whether each side has the row, then the source's cells and the target's.
-    pub fn join(&self, limit: Option<u64>) -> Result<String> {
-        self.joined_rows(self.pair_columns(), None, limit)
+    pub fn join(&self, part: JoinPart, limit: Option<u64>) -> Result<String> {
+        self.joined_where(part, self.any_differs(), self.pair_columns(), None, limit)
     }
 
     /// As `join`, for a sample that leaves out no kind of difference.
@@ -46,7 +55,7 @@ impl Statements<'_> {
             .value_indexes()
             .map(|index| format!("{} = 1 and {} % {} = 0", self.changed(index), hashes.source, rates.columns[index]));
         chosen.extend(by_column);
-        self.joined_rows(self.pair_columns(), Some(any_of(&chosen)), None)
+        self.joined_rows(self.pair_columns(), Some(any_of(&chosen)))
     }
 
     /// Returns the numbers of rows removed, added and changed, and then of those changed in each column.
@@ -56,7 +65,7 @@ impl Statements<'_> {
         flags.extend(self.plan.value_indexes().map(|index| self.changed(index)));
         let count = flags.len();
         let columns = flags.iter().enumerate().map(|(index, flag)| format!("{flag} as f{index}")).collect();
-        render("sums", context! { count, query => self.joined_rows(columns, None, None)? })
+        render("sums", context! { count, query => self.joined_rows(columns, None)? })
     }
 
     /// Returns the number of rows that are equal only by an accepted rule.
@@ -69,7 +78,7 @@ impl Statements<'_> {
         );
         render(
             "sums",
-            context! { count => 1, query => self.joined_where(any_of(&needs_rule), vec![flag], None, None)? },
+            context! { count => 1, query => self.joined_where(JoinPart::Sourced, any_of(&needs_rule), vec![flag], None, None)? },
         )
     }
 
@@ -98,8 +107,8 @@ impl Statements<'_> {
         [flags, self.reads(Side::Source, "s"), self.reads(Side::Target, "t")].concat()
     }
 
-    fn joined_rows(&self, columns: Vec<String>, condition: Option<String>, limit: Option<u64>) -> Result<String> {
-        self.joined_where(self.any_differs(), columns, condition, limit)
+    fn joined_rows(&self, columns: Vec<String>, condition: Option<String>) -> Result<String> {
+        self.joined_where(JoinPart::All, self.any_differs(), columns, condition, None)
     }
 
     fn any_differs(&self) -> String {
@@ -108,6 +117,7 @@ impl Statements<'_> {
 
     fn joined_where(
         &self,
+        part: JoinPart,
         differs: String,
         columns: Vec<String>,
         condition: Option<String>,
@@ -118,6 +128,7 @@ impl Statements<'_> {
             "join",
             context! {
                 columns, condition, limit,
+                part => format!("{part:?}").to_lowercase(),
                 source => self.rows(Side::Source)?,
                 target => self.rows(Side::Target)?,
                 full_join => self.dialect(Side::Source).capabilities.full_join,

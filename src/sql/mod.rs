@@ -25,7 +25,7 @@ mod writing;
 pub use conditions::Extreme;
 pub use dialect::{Dialect, Native, TypeRule};
 pub use hashing::{Buckets, Hash, Listing, Locator};
-pub use join::SampleRates;
+pub use join::{JoinPart, SampleRates};
 pub use profile::{Frequent, Moments, REGISTERS};
 pub use quote::{apply, fill, split_name, table_name};
 pub use rules::{Literals, RuleWriter};

@@ -80,8 +80,9 @@ impl Statements<'_> {
         text += &self.step("2. List the digests of a sample of keys, to estimate how many rows differ.", |side| {
             self.list(side, Buckets { modulus: 500, members: &[0] }, Listing::EachRow)
         })?;
-        text += &self
-            .step("3. Sum the rows' digests in buckets of key hashes.", |side| self.buckets(side, all, some.modulus))?;
+        text += &self.step("3. Sum the rows' digests in buckets of key hashes.", |side| {
+            self.packed_buckets(side, some.modulus).unwrap_or_else(|| self.buckets(side, all, some.modulus))
+        })?;
         text += &self.step("4. List the digests in the buckets whose sums differ.", |side| {
             self.list(side, some, Listing::EachRow)
         })?;

@@ -50,6 +50,10 @@ pub struct Session {
     pub id: Option<String>,
     pub cancel: Option<String>,
     pub version: String,
+    /// Goes before a join that may need more shared memory than the server has.
+    pub before_join: Option<String>,
+    /// Recovers from that failure, and makes the next join need none.
+    pub after_cramped_join: Option<String>,
     /// What the report says of the snapshot.
     pub consistency: String,
     /// Text whose digest is checked on connecting.
@@ -94,6 +98,18 @@ pub struct Expressions {
     pub join_fields: Joiner,
     /// Text behind its length in UTF-8 bytes and a colon.
     pub with_length: String,
+    /// Joins its arguments. One that is NULL is either passed over or makes the whole NULL.
+    #[serde(skip_serializing)]
+    pub concat: String,
+    /// Arguments of `concat` for a type's `quick` value, which give nothing for NULL.
+    #[serde(skip_serializing)]
+    pub field: String,
+    /// The same behind its length and a colon, which give only the colon for NULL.
+    #[serde(skip_serializing)]
+    pub measured_field: String,
+    /// An aggregate that joins texts with spaces.
+    #[serde(skip_serializing)]
+    pub pack: Option<String>,
     /// Text in a form that compares byte by byte.
     pub as_bytes: String,
     /// The first 60 bits of hex, as an integer.

@@ -52,7 +52,7 @@ fn statements() {
         let within = Buckets { modulus: 4096, members: &[7, 99] };
         let statements = [
             ("census", sql.census(Side::Source)),
-            ("join", sql.join(Some(100))),
+            ("join", sql.join(JoinPart::All, Some(100))),
             ("join with duplicates", sql.surplus(&Side::BOTH)),
             ("buckets", sql.buckets(Side::Source, Buckets { modulus: 1, members: &[0] }, 4096)),
             ("list", sql.list(Side::Source, within, Listing::EachRow)),

@@ -2,10 +2,10 @@
 
 use std::ops::AddAssign;
 
-use super::{DateOrder, DecimalMark, Family, number, time};
+use super::{DateOrder, DecimalMark, Domain, Family, number, time};
 
 /// Cells that can be read only one of two ways, and cells that give a different value each way.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Votes {
     first: u64,
     second: u64,
@@ -38,7 +38,7 @@ impl Votes {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Tally {
     numbers: u64,
     dates: u64,
@@ -60,10 +60,86 @@ pub struct Tally {
     pub marks: Votes,
     /// For day first against month first.
     pub orders: Votes,
+    /// A bit for each `Shape` that some cell has.
+    shapes: u8,
+}
+
+/// Spellings that need no reading to be known.
+#[derive(Clone, Copy)]
+enum Shape {
+    Integer = 1,
+    Date = 2,
+    Timestamp = 4,
+    Other = 8,
 }
 
 impl Tally {
     pub fn add(&mut self, cell: &str) {
+        let shape = self.add_usual(cell.as_bytes()).unwrap_or_else(|| {
+            self.add_any(cell);
+            Shape::Other
+        });
+        self.shapes |= shape as u8;
+    }
+
+    /// Counts, as `add_any` would, the kinds of cell that most files are made of.
+    fn add_usual(&mut self, cell: &[u8]) -> Option<Shape> {
+        let sign = usize::from(*cell.first()? == b'-');
+        let whole = leading_digits(&cell[sign..]);
+        let is_plain = whole == 1 || (whole > 1 && cell[sign] != b'0');
+        match cell[sign + whole..] {
+            [] if is_plain && cell != b"-0" => self.add_plain(cell.len(), 0, !matches!(cell, b"0" | b"1")),
+            // Three decimals could also be a group of thousands.
+            [b'.', ref decimals @ ..]
+                if is_plain
+                    && !matches!(decimals.len(), 0 | 3)
+                    && leading_digits(decimals) == decimals.len()
+                    && cell[sign] != b'0' =>
+            {
+                self.marks.first += 1;
+                self.add_plain(
+                    sign + whole,
+                    decimals.iter().rposition(|digit| *digit != b'0').map_or(0, |last| last + 1),
+                    true,
+                );
+                return Some(Shape::Other);
+            }
+            [b'-', ..] if has_shape(cell, b"0000-00-00") => return Some(Shape::Date).inspect(|_| self.dates += 1),
+            [b'-', ..] if has_shape(cell, b"0000-00-00 00:00:00") => {
+                return Some(Shape::Timestamp).inspect(|_| self.timestamps += 1);
+            }
+            // A date that ends in a letter has a time of day.
+            [.., last]
+                if cell.len() > 5 && (cell[0] == b'{' || (last.is_ascii_alphabetic() && !cell.contains(&b':'))) =>
+            {
+                *if cell.iter().any(u8::is_ascii_digit) { &mut self.codes } else { &mut self.words } += 1;
+                return Some(Shape::Other);
+            }
+            _ => return None,
+        }
+        Some(Shape::Integer)
+    }
+
+    fn add_plain(&mut self, whole_digits: usize, decimals: usize, is_no_flag: bool) {
+        self.numbers += 1;
+        self.non_flags += u64::from(is_no_flag);
+        self.most_whole_digits = self.most_whole_digits.max(whole_digits);
+        self.most_decimals = self.most_decimals.max(decimals);
+    }
+
+    /// Whether cells with unlike texts are unlike values, since all are spelled in one plain way.
+    pub fn has_one_spelling(&self) -> bool {
+        self.shapes.count_ones() <= 1 && self.shapes != Shape::Other as u8
+    }
+
+    /// Whether every cell is its own canonical text in a domain.
+    pub fn is_canonical(&self, domain: Domain) -> bool {
+        [(Domain::Number, Shape::Integer), (Domain::Date, Shape::Date), (Domain::Timestamp, Shape::Timestamp)]
+            .iter()
+            .any(|(own, shape)| *own == domain && self.shapes == *shape as u8)
+    }
+
+    fn add_any(&mut self, cell: &str) {
         if !cell.bytes().any(|byte| byte.is_ascii_digit()) {
             let is_boolean = number::from_boolean_word(cell).is_some();
             *if is_boolean { &mut self.booleans } else { &mut self.words } += 1;
@@ -75,6 +151,7 @@ impl Tally {
     /// Counts a nested value of a JSON file.
     pub fn add_document(&mut self) {
         self.documents += 1;
+        self.shapes |= Shape::Other as u8;
     }
 
     fn add_number(&mut self, cell: &str) -> bool {
@@ -137,6 +214,18 @@ impl Tally {
     }
 }
 
+fn leading_digits(text: &[u8]) -> usize {
+    text.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(text.len())
+}
+
+/// A zero in `shape` stands for any digit.
+fn has_shape<const LENGTH: usize>(text: &[u8], shape: &[u8; LENGTH]) -> bool {
+    let fits = |all: bool, (byte, wanted): (&u8, &u8)| {
+        all & (byte.wrapping_sub(*wanted) <= if *wanted == b'0' { 9 } else { 0 })
+    };
+    <&[u8; LENGTH]>::try_from(text).is_ok_and(|text| text.iter().zip(shape).fold(true, fits))
+}
+
 /// A quick test that spares most text the date pattern: a date ends in a digit, a zone or AM/PM.
 fn could_be_date(cell: &str) -> bool {
     let breaks = cell.bytes().filter(|byte| matches!(byte, b'-' | b'/' | b'.' | b' ')).count();
@@ -166,6 +255,7 @@ impl AddAssign for Tally {
         self.with_offset += other.with_offset;
         self.most_whole_digits = self.most_whole_digits.max(other.most_whole_digits);
         self.most_decimals = self.most_decimals.max(other.most_decimals);
+        self.shapes |= other.shapes;
         self.marks += other.marks;
         self.orders += other.orders;
     }
@@ -186,6 +276,17 @@ mod tests {
         assert_eq!(family(&["1.10", "2.5", "n/a"]), Family::Decimal);
         assert_eq!(family(&["1.10", "2.5", "2.0.1"]), Family::Text);
         assert_eq!(family(&["10001", "00501"]), Family::Text);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(proptest::prelude::ProptestConfig::with_cases(3000))]
+        #[test]
+        fn the_quick_way_counts_alike(cell in r"-?[01]{1,3}([.][01]{0,5})?|[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:]{8}Z?)?|[{]?[-0-9aeMy .:/]{1,9}|false|1 May 2031( 1:00 ?pm)?") {
+            let (mut quick, mut full) = (Tally::default(), Tally::default());
+            quick.add(&cell);
+            full.add_any(&cell);
+            proptest::prop_assert_eq!(Tally { shapes: 0, ..quick }, full);
+        }
     }
 
     #[test]

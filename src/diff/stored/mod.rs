@@ -6,7 +6,8 @@ mod table;
 
 use std::time::Instant;
 
-use super::prepare::{Files, Setting};
+use super::files::Files;
+use super::prepare::Setting;
 use super::{Job, conclude};
 use crate::error::Result;
 use crate::explain::{Inquiry, explain};

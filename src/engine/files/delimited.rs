@@ -13,7 +13,7 @@ use crate::phrase::counted;
 use crate::spec::FileOptions;
 
 const DELIMITERS: [u8; 4] = [b',', b'\t', b';', b'|'];
-const SAMPLE_BYTES: u64 = 1 << 20;
+pub const SAMPLE_BYTES: u64 = 1 << 20;
 
 pub fn load(source: &Source, options: &FileOptions, loader: &mut Loader) -> Result<()> {
     let text = Text::new(source, options.encoding.as_deref(), loader.stop())?;
@@ -35,6 +35,13 @@ pub fn load(source: &Source, options: &FileOptions, loader: &mut Loader) -> Resu
         ));
     }
     read_rows(&text, &layout, options, loader)
+}
+
+/// The delimiter and the quote of a file that starts with its header, and is not spaced.
+pub fn plain_marks(sample: &[u8], source: &Source, options: &FileOptions) -> Option<(u8, u8)> {
+    let Layout { syntax, first_line, .. } = Layout::find(sample, source, options).ok()?;
+    Some((syntax.delimiter, syntax.quote?))
+        .filter(|_| first_line == 1 && options.header_line != Some(0) && !syntax.is_spaced)
 }
 
 struct Layout {
@@ -231,18 +238,7 @@ fn push_row(
     }
     let null = options.null.as_deref();
     for (&column, (text, is_quoted)) in columns.iter().zip(record.fields()) {
-        let is_null =
-            if is_quoted { text.is_empty() && null == Some("") } else { text.is_empty() || null == Some(text) };
-        loader.push(
-            column,
-            if is_null {
-                Cell::Null
-            } else if is_quoted {
-                Cell::Quoted(text)
-            } else {
-                Cell::Text(text)
-            },
-        );
+        loader.push(column, Cell::delimited(text, is_quoted, null));
     }
     loader.end_row()
 }

@@ -27,17 +27,57 @@ pub struct LoadedColumn {
     pub name: String,
     /// The file gave it no name.
     pub is_unnamed: bool,
+    pub contents: Contents,
+    pub display_format: Option<String>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Contents {
     pub tally: Tally,
     pub has_value: bool,
     pub has_empty_text: bool,
-    pub display_format: Option<String>,
+    pub has_unquoted_cell: bool,
+}
+
+impl<'a> Cell<'a> {
+    /// `null` is the text that the user says is NULL.
+    pub fn delimited(text: &'a str, is_quoted: bool, null: Option<&str>) -> Self {
+        match is_quoted {
+            true if text.is_empty() && null == Some("") => Cell::Null,
+            true => Cell::Quoted(text),
+            false if text.is_empty() || null == Some(text) => Cell::Null,
+            false => Cell::Text(text),
+        }
+    }
+}
+
+impl Contents {
+    pub fn add(&mut self, cell: &Cell, all_text: bool) {
+        self.has_unquoted_cell |= !matches!(cell, Cell::Quoted(_));
+        let (Cell::Text(text) | Cell::Quoted(text) | Cell::Document(text)) = cell else { return };
+        match cell {
+            Cell::Document(_) => self.tally.add_document(),
+            _ if text.is_empty() => self.has_empty_text = true,
+            _ if all_text => {}
+            _ => self.tally.add(text),
+        }
+        self.has_value |= !text.is_empty();
+    }
+}
+
+impl std::ops::AddAssign for Contents {
+    fn add_assign(&mut self, other: Self) {
+        self.tally += other.tally;
+        self.has_value |= other.has_value;
+        self.has_empty_text |= other.has_empty_text;
+        self.has_unquoted_cell |= other.has_unquoted_cell;
+    }
 }
 
 #[derive(Default)]
 pub struct Table {
     pub columns: Vec<LoadedColumn>,
     pub delimiter: Option<u8>,
-    pub has_unquoted_cell: bool,
     pub notes: Vec<String>,
     /// How the engine itself could read each file, where it could.
     pub readers: Vec<Option<Reader>>,
@@ -137,16 +177,8 @@ impl<'a> Loader<'a> {
 
     /// Sets a cell of the current row. Those that are not set are NULL.
     pub fn push(&mut self, position: usize, cell: Cell) {
-        self.table.has_unquoted_cell |= !matches!(cell, Cell::Quoted(_));
-        let column = &mut self.table.columns[position];
+        self.table.columns[position].contents.add(&cell, self.request.all_text);
         let (Cell::Text(text) | Cell::Quoted(text) | Cell::Document(text)) = cell else { return };
-        match cell {
-            Cell::Document(_) => column.tally.add_document(),
-            _ if text.is_empty() => column.has_empty_text = true,
-            _ if self.request.all_text => {}
-            _ => column.tally.add(text),
-        }
-        column.has_value |= !text.is_empty();
         self.builders[position].append_value(text);
         self.batch_bytes += text.len();
     }

@@ -10,6 +10,7 @@ mod json;
 mod loader;
 mod portable;
 mod records;
+pub mod shared;
 mod source;
 mod view;
 mod workbook;
@@ -96,7 +97,7 @@ impl Store {
             read(source, request.options, &mut loader).map_err(|error| error.within(&source.name))?;
         }
         let table = loader.finish()?;
-        let (relation, schema) = view::typed_view(self, request, &table)?;
+        let (relation, schema) = view::typed_view(self, request, &table, request.table)?;
         let portable = portable::relation(self, request, &sources, &table, &schema);
         Ok(Loaded { relation, portable, schema: Some(schema), notes: table.notes })
     }

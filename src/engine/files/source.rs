@@ -62,7 +62,7 @@ impl Source {
         Ok(Source { name: name.to_string(), path, format })
     }
 
-    pub fn open(&self) -> Result<Box<dyn Read>> {
+    pub fn open(&self) -> Result<Box<dyn Read + Send>> {
         open(&self.path).context("cannot read it")
     }
 }
@@ -82,7 +82,7 @@ fn compression(path: &Path) -> io::Result<Option<Compression>> {
     })
 }
 
-fn open(path: &Path) -> io::Result<Box<dyn Read>> {
+fn open(path: &Path) -> io::Result<Box<dyn Read + Send>> {
     let file = File::open(path)?;
     Ok(match compression(path)? {
         Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(file)),
@@ -148,7 +148,7 @@ fn expand(pattern: &str) -> Result<Vec<PathBuf>> {
 
 /// Reads on a thread of its own, since a silent pipe would otherwise block Ctrl-C and the time limit.
 fn copy_to_scratch(
-    open: impl FnOnce() -> io::Result<Box<dyn Read>> + Send + 'static,
+    open: impl FnOnce() -> io::Result<Box<dyn Read + Send>> + Send + 'static,
     scratch: &Path,
     stop: &Stop,
 ) -> Result<PathBuf> {

@@ -10,23 +10,25 @@ use crate::value::{DateOrder, DecimalMark, Domain, Family, Reading, Spelling, Ta
 const MAX_INTEGER_DIGITS: usize = 18;
 const MAX_DECIMAL_DIGITS: usize = 38;
 
-pub fn typed_view(store: &Store, request: &Request, table: &Table) -> Result<(String, Schema)> {
+/// `from` has the rows.
+pub fn typed_view(store: &Store, request: &Request, table: &Table, from: &str) -> Result<(String, Schema)> {
+    let has_unquoted_cell = table.columns.iter().any(|column| column.contents.has_unquoted_cell);
     let mut whole_file = Tally::default();
     table
         .columns
         .iter()
-        .filter(|column| column.tally.family() != Family::Text)
-        .for_each(|column| whole_file += column.tally);
+        .filter(|column| column.contents.tally.family() != Family::Text)
+        .for_each(|column| whole_file += column.contents.tally);
     let (mut selected, mut columns) = (vec!["1 as whydiff_row".to_string()], Vec::new());
     // A delimiter at the end of every line makes a column with no name and no values.
     for (position, column) in
-        table.columns.iter().enumerate().filter(|(_, column)| column.has_value || !column.is_unnamed)
+        table.columns.iter().enumerate().filter(|(_, column)| column.contents.has_value || !column.is_unnamed)
     {
         let file = FileColumn {
-            tally: column.tally,
-            spelling: spelling(request, table, &column.tally, &whole_file),
+            tally: column.contents.tally,
+            spelling: spelling(request, table, &column.contents.tally, &whole_file),
             delimiter: table.delimiter,
-            is_always_quoted: !table.has_unquoted_cell && column.has_empty_text,
+            is_always_quoted: !has_unquoted_cell && column.contents.has_empty_text,
             display_format: column.display_format.clone(),
         };
         let stored = stored_name(position);
@@ -38,7 +40,7 @@ pub fn typed_view(store: &Store, request: &Request, table: &Table) -> Result<(St
         columns.push(Column {
             name: column.name.clone(),
             declared: String::new(),
-            class: type_name(store, Family::Text, &column.tally),
+            class: type_name(store, Family::Text, &column.contents.tally),
             is_required: false,
             default: None,
             expression: stored,
@@ -47,7 +49,7 @@ pub fn typed_view(store: &Store, request: &Request, table: &Table) -> Result<(St
         });
     }
     Ok((
-        format!("(select {} from {1}) {1}", selected.join(", "), request.table),
+        format!("(select {} from {from}) {}", selected.join(", "), request.table),
         Schema { columns, ..Schema::default() },
     ))
 }

@@ -40,7 +40,7 @@
     {% do whydiff.refuse(table ~ " is being compared, and cannot be replaced; choose another name") %}
   {% endif %}
   {% set found = run_query(whydiff.fill(dialect.tables, names)).rows | map("list") | list %}
-  {% if found and (dialect.ignores_case or [table.schema, table.identifier] in found) %}
+  {% if found and (dialect.ignores_case or found | selectattr(0, "eq", table.schema) | selectattr(1, "eq", table.identifier) | list) %}
     {% set marks = run_query(whydiff.fill(dialect.writing.read_mark, names)).rows %}
     {% if not marks or marks[0][0] != whydiff.mark() %}
       {% do whydiff.refuse(table ~ " exists, and this release of whydiff did not write it; choose another name") %}

@@ -1,0 +1,123 @@
+//! Loading the sides that are files, whole or without the records that both have.
+
+use std::sync::Mutex;
+
+use crate::engine::Engine;
+use crate::engine::files::shared::{self, Shared};
+use crate::engine::files::{Loaded, Request, Store};
+use crate::error::{Error, Result};
+use crate::plan::Plan;
+use crate::progress::Progress;
+use crate::schema::{Column, Schema, find_name, key_rank};
+use crate::side::{Both, Side};
+use crate::spec::{Algorithm, KeyChoice, Origin, Spec};
+use crate::stop::Stop;
+use crate::value::Domain;
+
+#[derive(Default)]
+pub struct Files {
+    store: Option<Mutex<Store>>,
+    pub loaded: Both<Option<Loaded>>,
+    pub shared: Option<Shared>,
+}
+
+pub fn request<'a>(spec: &'a Spec, side: Side, stop: &'a Stop, progress: &'a Progress) -> Option<Request<'a>> {
+    let Origin::File { path, options } = &spec.sides[side].origin else { return None };
+    Some(Request {
+        table: Both::new("source_file", "target_file")[side],
+        path,
+        options,
+        all_text: spec.all_text,
+        stop,
+        meter: &progress.meter,
+    })
+}
+
+impl Files {
+    pub fn load(spec: &Spec, stop: &Stop, progress: &Progress) -> Result<Self> {
+        if !spec.sides.any(|side| matches!(side.origin, Origin::File { .. })) {
+            return Ok(Self::default());
+        }
+        Self::load_into(Store::new(&spec.resources)?, spec, stop, progress)
+    }
+
+    fn load_into(store: Store, spec: &Spec, stop: &Stop, progress: &Progress) -> Result<Self> {
+        progress.phase("Reading files");
+        let loaded = stop.on_both(Both::try_from_fn(|_| store.try_clone())?, |side, store| {
+            request(spec, side, stop, progress).map(|request| store.load(&request)).transpose()
+        })?;
+        Ok(Self { store: Some(store.into()), loaded, shared: None })
+    }
+
+    /// Leaves out the records that both sides have, where the files and the spec allow.
+    pub fn load_unshared(spec: &Spec, stop: &Stop, progress: &Progress) -> Result<Self> {
+        let requests =
+            Both::from_fn(|side| request(spec, side, stop, progress).filter(|_| is_about_differing_rows_alone(spec)));
+        let (Some(source), Some(target)) = (&requests.source, &requests.target) else {
+            return Self::load(spec, stop, progress);
+        };
+        progress.phase("Reading files");
+        let store = Store::new(&spec.resources)?;
+        match shared::load(&store, Both::new(source, target), &spec.resources, |names| likely_key(spec, names))? {
+            Some((loaded, shared)) => {
+                Ok(Self { store: Some(store.into()), loaded: loaded.map(Some), shared: Some(shared) })
+            }
+            None => Self::load_into(store, spec, stop, progress),
+        }
+    }
+
+    pub fn connect(&self) -> Option<Result<Box<dyn Engine>>> {
+        Some(
+            self.store
+                .as_ref()?
+                .lock()
+                .map_err(|_| Error::new("the embedded database failed"))
+                .and_then(|store| store.connect()),
+        )
+    }
+
+    /// Whether, under this plan, the rows that were left out are equal and their keys unique.
+    pub fn suits(&self, plan: &Plan) -> bool {
+        let Some(shared) = &self.shared else { return true };
+        let Both { source, target } = plan.inputs.as_ref().map(|input| &input.schema.columns);
+        let is_spelled_once = |(pair, column): (&Both<usize>, &crate::plan::ColumnPlan)| {
+            let mut tally = source[pair.source].file.as_ref().map(|file| file.tally).unwrap_or_default();
+            tally += target[pair.target].file.as_ref().map(|file| file.tally).unwrap_or_default();
+            column.domain() == Domain::Text || tally.has_one_spelling()
+        };
+        plan.mapping.keys.iter().map(|pair| pair.source).eq(shared.key.iter().copied())
+            && plan.mapping.keys.iter().zip(plan.keys()).all(is_spelled_once)
+            && plan.mapping.pairs.iter().all(|pair| pair.source == pair.target)
+            && plan.columns.iter().all(|column| column.same_text_is_equal)
+    }
+}
+
+/// Whether nothing is asked of equal rows but their number.
+fn is_about_differing_rows_alone(spec: &Spec) -> bool {
+    let chooses_rows =
+        spec.window.is_some() || spec.sampling.is_some() || spec.incremental.is_some() || spec.recheck.is_some();
+    let is_plain = spec.sides.all(|side| side.filters.is_empty() && side.expressions.is_empty());
+    let is_sliced = spec.partition.is_some() || spec.time_dimension.is_some();
+    spec.algorithm == Algorithm::Auto
+        && is_plain
+        && !chooses_rows
+        && !is_sliced
+        && !spec.distributions
+        && spec.settle.is_none()
+}
+
+/// The given key, or the one that would be tried first.
+fn likely_key(spec: &Spec, names: &[String]) -> Option<Vec<usize>> {
+    let schema = Schema {
+        columns: names.iter().map(|name| Column { name: name.clone(), ..Column::default() }).collect(),
+        ..Schema::default()
+    };
+    match &spec.key {
+        KeyChoice::Given(columns) => columns.iter().map(|(name, _)| find_name(name, names).ok()?).collect(),
+        KeyChoice::Find => (0..names.len())
+            .filter_map(|column| Some((key_rank(&schema, column)?, column)))
+            .min()
+            .map(|(_, column)| vec![column]),
+        KeyChoice::None => Some(Vec::new()),
+    }
+}
