@@ -239,7 +239,7 @@ impl<'a> Shelf<'a> {
         checkpoint.guarded(|| {
             checkpoint.claim(&[])?;
             let path = self.path(checkpoint, piece, finding);
-            let mut out = BufWriter::new(Output::create(&path)?);
+            let mut out = BufWriter::new(Output::create(&path)?.private()?);
             write_line(&mut out, first)?;
             lines.try_for_each(|line| write_line(&mut out, &line?))?;
             out.flush().context("cannot write")?;

@@ -44,6 +44,36 @@ fn regenerated_ids_give_way_to_the_business_key() {
 }
 
 #[test]
+fn exchanged_contents_are_not_taken_for_renames() {
+    let folder = Folder::new();
+    let (people, firms) = (
+        csv("id,first_name,last_name", 50, |id| format!("{id},a{id},b{id}")),
+        csv("id,FirstName,LastName", 50, |id| format!("{id},b{id},a{id}")),
+    );
+    folder.write("a.csv", &people);
+    folder.write("b.csv", firms);
+    assert_eq!(folder.diff(&["a.csv", "b.csv"]).counts(), [0, 50, 0, 0]);
+
+    let others = csv("id,first_name,last_name", 50, |id| format!("{id},c{id},d{id}"));
+    for (name, text) in [
+        ("old/customers", &people),
+        ("old/suppliers", &others),
+        ("new/tbl_customers", &others),
+        ("new/tbl_suppliers", &people),
+    ] {
+        folder.write(&format!("{name}.csv"), text);
+    }
+    // These two have the same ids and the same small numbers, but not in the same rows.
+    folder.write("old/orders.csv", csv("id,n", 200, |id| format!("{id},{}", id * 7 % 31)));
+    folder.write("new/refunds.csv", csv("id,m", 200, |id| format!("{id},{}", id * 11 % 29)));
+    let run = folder.run(&["schemas", "old", "new", "--map", "nn=m"]);
+    assert!(
+        run.stdout.contains("2 different, 2 unmatched") && run.stderr.contains("--map nn=m fits no table"),
+        "{run:?}"
+    );
+}
+
+#[test]
 fn a_correction_is_obeyed_and_helps_other_tables() {
     let folder = Folder::new();
     folder.write("a.csv", "id,kunde_nr\n1,5\n");

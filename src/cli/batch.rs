@@ -100,12 +100,19 @@ pub fn run_one(name: Option<&str>, spec: &Spec, file: &SpecFile, options: &Optio
     let batch = Batch::new(vec![entry?]);
     checkpoint.as_ref().map_or(Ok(()), Checkpoint::finish)?;
     spec_output.write(&batch, file)?;
-    keep::corrections(Some(table.clone()), &[], options, file)?;
+    keep::corrections(&batch, Some(table.clone()), &[], options, file)?;
     publisher.publish(&batch, true).map(|()| status(&batch))
 }
 
 /// One that fails is listed as failed, and the others go on. `command` tells this run's checkpoint from others'.
-pub fn run_many(command: &str, tasks: Vec<Task>, file: &SpecFile, options: &Options, stop: &Stop) -> Result<Status> {
+pub fn run_many(
+    command: &str,
+    tasks: Vec<Task>,
+    map_table: &[String],
+    file: &SpecFile,
+    options: &Options,
+    stop: &Stop,
+) -> Result<Status> {
     let named: Vec<(&str, &Spec)> = tasks.iter().filter_map(Task::named_spec).collect();
     let specs: Vec<&Spec> = named.iter().map(|(_, spec)| *spec).collect();
     refuse_overwrites(&specs, options.config.as_deref(), &options.reporting.output)?;
@@ -126,6 +133,7 @@ pub fn run_many(command: &str, tasks: Vec<Task>, file: &SpecFile, options: &Opti
     let batch = Batch::new(entries?);
     checkpoint.as_ref().filter(|_| status(&batch) != Status::Trouble).map_or(Ok(()), Checkpoint::finish)?;
     spec_output.write(&batch, file)?;
+    keep::corrections(&batch, None, map_table, options, file)?;
     publisher.publish(&batch, false).map(|()| status(&batch))
 }
 

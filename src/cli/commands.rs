@@ -5,7 +5,7 @@ use std::path::Path;
 use super::args::{Command, DbtOptions, Explain, Format, Options, Schemas};
 use super::batch::{self, Task};
 use super::output::{Publisher, print, refuse_overwrites};
-use super::{Status, keep, schemas, sides};
+use super::{Status, schemas, sides};
 use crate::error::{Error, Result};
 use crate::phrase::printable;
 use crate::progress::Progress;
@@ -78,22 +78,28 @@ fn run(names: Vec<String>, options: &Options, stop: &Stop) -> Result<Status> {
         );
     }
     let command = format!("run {}", options.config.as_deref().unwrap_or(Path::new(DEFAULT_PATH)).display());
-    let status = batch::run_many(
+    batch::run_many(
         &command,
         specs.into_iter().map(|(name, spec)| Task::compare(name, spec)).collect(),
+        &[],
         &file,
         options,
         stop,
-    )?;
-    keep::corrections(None, &[], options, &file).map(|()| status)
+    )
 }
 
 fn run_schemas(arguments: &Schemas, options: &Options, stop: &Stop) -> Result<Status> {
     let file = optional_spec_file(options.config.as_deref())?;
     let settings = options.flags.clone().into_settings()?.overriding(file.defaults()?);
     let command = format!("schemas {}", without_secrets(&arguments.sides.join(" ")));
-    let status = batch::run_many(&command, schemas::tasks(arguments, &settings, &file, stop)?, &file, options, stop)?;
-    keep::corrections(None, &arguments.map_table, options, &file).map(|()| status)
+    batch::run_many(
+        &command,
+        schemas::tasks(arguments, &settings, &file, stop)?,
+        &arguments.map_table,
+        &file,
+        options,
+        stop,
+    )
 }
 
 /// Its arguments are sides, as for `diff`, unless each is the name of a comparison.
@@ -164,5 +170,5 @@ fn run_dbt(project: DbtOptions, options: &Options, stop: &Stop) -> Result<Status
         }
         dbt::Work::Known(result) => Task::known(name, result),
     };
-    batch::run_many("dbt", dbt::models(&project.into())?.into_iter().map(task).collect(), &file, options, stop)
+    batch::run_many("dbt", dbt::models(&project.into())?.into_iter().map(task).collect(), &[], &file, options, stop)
 }

@@ -4,8 +4,9 @@ use super::args::Options;
 use super::flags::assignments;
 use crate::checkpoint::{Checkpoint, default_folder};
 use crate::error::{Error, Result};
+use crate::phrase::{listed, printable};
 use crate::progress::Progress;
-use crate::report::{Batch, Output};
+use crate::report::{Batch, Entry, Output};
 use crate::spec::{Correction, Corrections, Settings, Spec, SpecFile, frozen};
 
 /// `command` tells this run's default folder from those of runs on other sides.
@@ -27,21 +28,35 @@ pub fn checkpoint(
     }
 }
 
-/// `--save-mapping`, once the run has shown that the names exist. Without a `table`, columns are paired in every table.
-pub fn corrections(table: Option<String>, map_table: &[String], options: &Options, file: &SpecFile) -> Result<()> {
+/// Warns of each `--map` that fitted no table, and with `--save-mapping` keeps the others. Without a `table`, they are
+/// kept for every table.
+pub fn corrections(
+    batch: &Batch,
+    table: Option<String>,
+    map_table: &[String],
+    options: &Options,
+    file: &SpecFile,
+) -> Result<()> {
+    let flags = options.flags.clone().into_settings()?;
+    let is_used = |(source, target): &(String, String)| {
+        batch.entries().iter().filter_map(Entry::report).any(|report| report.obeys(source, target))
+    };
+    let (used, unused): (Vec<_>, Vec<_>) = flags.map.clone().into_iter().flatten().partition(is_used);
+    for (source, target) in unused.iter().filter(|_| table.is_none()) {
+        Progress::hidden().announce(&printable(&format!("warning: --map {source}={target} fits no table")));
+    }
     if !options.keeping.save_mapping {
         return Ok(());
     }
-    let flags = options.flags.clone().into_settings()?;
     let entry = |table: Option<String>| move |(source, target)| Correction { table: table.clone(), source, target };
     let tables = assignments(map_table.to_vec(), "--map-table", "SOURCE=TARGET")?
         .into_iter()
         .flatten()
         .map(entry(None))
         .collect();
-    let columns = flags.map.clone().into_iter().flatten().map(entry(table)).collect();
     let path = flags.overriding(file.defaults()?).mappings_path(file);
-    Output::create(&path)?.write_whole(Corrections::read(&path)?.with(tables, columns)?.as_bytes())
+    Output::create(&path)?
+        .write_whole(Corrections::read(&path)?.with(tables, used.into_iter().map(entry(table)).collect())?.as_bytes())
 }
 
 /// The file of `--save-spec`, which is made before the work so that a bad path is found at once.
@@ -75,6 +90,14 @@ impl<'a> SpecOutput<'a> {
                 Some((report, (name, settings))) => resolved.push(report.resolved(name, settings)),
                 None => left_out.push(format!("Left out: {}, {}: {}", entry.name, entry.word(), entry.gist())),
             }
+        }
+        if !left_out.is_empty() {
+            let names =
+                listed(batch.entries().iter().filter(|entry| entry.report().is_none()).map(|entry| &entry.name));
+            Progress::hidden().announce(&printable(&format!(
+                "warning: {} leaves out {names}, and running it will not notice them",
+                path.display()
+            )));
         }
         output.write_whole(frozen(resolved, &left_out, file, path)?.as_bytes())
     }

@@ -41,6 +41,9 @@ impl Run<'_> {
         if !setting.files.suits(&plan) {
             return Err(Error::new("the files must be read whole").of_kind(Kind::NeedsWholeFiles));
         }
+        if setting.files.shared.is_some() {
+            plan.is_unique = Both::new(true, true);
+        }
         let (algorithm, note) = search::choose(spec, &plan, hash)?;
         plan.warnings.extend(note);
         self.destination.iter().try_for_each(|destination| destination.check(&plan))?;

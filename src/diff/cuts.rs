@@ -69,7 +69,9 @@ fn categories(plan: &Plan, slices: &Slices, lists: &[Vec<String>]) -> Vec<Unit> 
 
 /// Ranges of the key's first column, if an index on each side can find them.
 pub fn by_key(job: &Job, sessions: &mut Sessions, rows: Both<u64>) -> Result<Vec<Unit>> {
-    let Some(first) = job.plan.keys().first() else { return Ok(Vec::new()) };
+    let Some(first) = job.plan.keys().first().filter(|key| key.sides.all(|side| side.reference.is_some())) else {
+        return Ok(Vec::new());
+    };
     let is_indexed = |side: Side| {
         job.plan.inputs[side].schema.keys.iter().any(|key| key[0] == first.sides[side].name)
             && job.spec.sides[side]

@@ -57,13 +57,16 @@ impl Files {
             return Self::load(spec, stop, progress);
         };
         progress.phase("Reading files");
-        let store = Store::new(&spec.resources)?;
-        match shared::load(&store, Both::new(source, target), &spec.resources, |names| likely_key(spec, names))? {
-            Some((loaded, shared)) => {
-                Ok(Self { store: Some(store.into()), loaded: loaded.map(Some), shared: Some(shared) })
-            }
-            None => Self::load_into(store, spec, stop, progress),
-        }
+        let requests = Both::new(source, target);
+        // The engine starts while the files are read.
+        let (store, comparison) = std::thread::scope(|scope| {
+            let comparing = scope.spawn(|| shared::compare(requests, &spec.resources, |names| likely_key(spec, names)));
+            (Store::new(&spec.resources), comparing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        let (store, ()) = (store?, stop.check()?);
+        let Some(comparison) = comparison else { return Self::load_into(store, spec, stop, progress) };
+        let (loaded, shared) = shared::load(&store, requests, comparison)?;
+        Ok(Self { store: Some(store.into()), loaded: loaded.map(Some), shared: Some(shared) })
     }
 
     pub fn connect(&self) -> Option<Result<Box<dyn Engine>>> {

@@ -44,6 +44,15 @@ impl Slices {
     pub fn new(sessions: &mut Sessions, spec: &Spec, plan: &mut Plan, slicing: &Slicing) -> Result<Self> {
         let column = plan.only(spec, &slicing.column)?;
         check(&column, &slicing.grain)?;
+        if slicing.grain == Grain::Auto
+            && !column.columns[0].has_exact_forms()
+            && !column.columns[0].domain().is_calendar()
+        {
+            plan.warnings.push(format!(
+                "the sides may spell one value of `{}` two ways, and then it is listed as two partitions",
+                slicing.column
+            ));
+        }
         let index = plan.carried.len();
         let by_day = matches!(slicing.grain, Grain::Auto | Grain::Period(Period::Day | Period::Week));
         plan.carried.push(Both::from_fn(|side| {

@@ -64,15 +64,13 @@ fn portrait(spec: &Spec, salt: &str, stop: &Stop, progress: &Progress) -> Result
     // Every engine has SHA-256, so any two tables' digests can be compared.
     let sql = Statements { plan: &Plan::solo(spec, &input)?.with_exact_forms()?, hash: Hash::Sha256 };
     let rows = session.count(&sql.count(Side::Source)?)?;
-    let values = Sample::head(&mut session, sql, Some(salt))?
-        .values()
-        .iter()
-        .map(|column| column.distinct().collect())
-        .collect();
+    let head = Sample::head(&mut session, sql, Some(salt))?;
+    let values = head.values().iter().map(|column| column.distinct().collect()).collect();
     Ok(Portrait {
         name: String::new(),
         columns: input.schema.columns.into_iter().map(|column| column.name).collect(),
         rows,
         values,
+        together: head.values_together(1_000),
     })
 }

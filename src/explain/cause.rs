@@ -1,6 +1,6 @@
 //! A hypothesis about a column's changed cells, and what it takes to believe it.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::label::Label;
 use super::rule::{Rounding, Rule, Step};
@@ -67,7 +67,7 @@ impl Standing {
     }
 }
 
-pub type Test = Rc<dyn Fn(&Change) -> bool>;
+pub type Test = Arc<dyn Fn(&Change) -> bool + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Cause {
@@ -91,9 +91,9 @@ impl Cause {
         labels: Vec<Label>,
         words: Words,
         standing: Standing,
-        test: impl Fn(&Change) -> bool + 'static,
+        test: impl Fn(&Change) -> bool + Send + Sync + 'static,
     ) -> Self {
-        Self { labels, words, rule: None, test: Some(Rc::new(test)), standing }
+        Self { labels, words, rule: None, test: Some(Arc::new(test)), standing }
     }
 
     /// A cause for cells that are not NULL on either side.
@@ -101,7 +101,7 @@ impl Cause {
         label: Label,
         words: &str,
         standing: Standing,
-        test: impl Fn(&str, &str) -> bool + 'static,
+        test: impl Fn(&str, &str) -> bool + Send + Sync + 'static,
     ) -> Self {
         Self::from_test(vec![label], Words::plain(words), standing, move |change| {
             change.texts().is_some_and(|(source, target)| test(source, target))

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::cause::Change;
 use super::classify::{Classifier, Slot};
 use super::rekeyed::Twins;
-use super::{Inquiry, RowDiff, fit};
+use super::{Inquiry, RowDiff, fit, parallel};
 use crate::error::Result;
 use crate::side::Side;
 
@@ -88,23 +88,23 @@ pub fn until_settled(inquiry: &Inquiry, classifier: &mut Classifier) -> Result<G
     let mut gathered = gather(inquiry, classifier)?;
     let mut is_open = vec![true; inquiry.plan.columns.len()];
     for _ in 0..MAX_ROUNDS {
-        let mut has_found = false;
-        for (slot, group) in &gathered.groups {
-            let Slot::OtherCells { column } = *slot else { continue };
-            if !is_open[column] {
-                continue;
-            }
-            let changes = group.sample.iter().map(|row| Change::of(inquiry.plan, row, column)).collect();
-            let in_column = gathered
-                .groups
-                .iter()
-                .filter(|(slot, _)| slot.column() == Some(column))
-                .map(|(_, group)| group.seen as usize)
-                .sum();
-            let causes =
-                fit::fit(inquiry.plan.columns[column].domain(), changes, &classifier.causes[column], in_column);
+        let open = |(slot, group)| {
+            if let &Slot::OtherCells { column } = slot { is_open[column].then_some((column, group)) } else { None }
+        };
+        let (open, plan): (Vec<(usize, &Group)>, _) = (gathered.groups.iter().filter_map(open).collect(), inquiry.plan);
+        let fitted = parallel::map(&open, |&(column, group)| {
+            let changes = group.sample.iter().map(|row| Change::of(plan, row, column)).collect();
+            let in_column = gathered.groups.iter().filter(|(slot, _)| slot.column() == Some(column));
+            fit::fit(
+                plan.columns[column].domain(),
+                changes,
+                &classifier.causes[column],
+                in_column.map(|(_, group)| group.seen as usize).sum(),
+            )
+        });
+        let has_found = fitted.iter().any(|causes| !causes.is_empty());
+        for ((column, group), causes) in open.into_iter().zip(fitted) {
             is_open[column] = !causes.is_empty() && group.seen > group.sample.len() as u64;
-            has_found |= !causes.is_empty();
             classifier.causes[column].extend(causes);
         }
         if !has_found {

@@ -12,8 +12,9 @@ use super::edges::Draft;
 use super::gather::{Gathered, gather};
 use super::patterns::Pattern;
 use super::rule::{Rule, Step};
-use super::{Evidence, Inquiry, Question, SampledRow, contrast};
+use super::{Evidence, Inquiry, Question, SampledRow, contrast, parallel};
 use crate::error::Result;
+use crate::plan::Plan;
 use crate::side::Side;
 use crate::value::Cells;
 
@@ -144,6 +145,15 @@ pub fn rule_of(classifier: &Classifier, slot: Slot) -> Option<(usize, Rule)> {
     Some((column, Rule::new(classifier.plan.columns[column].domain(), [step])))
 }
 
+/// No condition at all, and then the candidates.
+fn drafts(plan: &Plan, case: &Case, gathered: &Gathered) -> Vec<Draft> {
+    let struck: Vec<&Cells> =
+        gathered.groups[&case.slot].sample.iter().filter_map(|row| row.rows[case.side].as_deref()).collect();
+    let spared: Vec<&Cells> = case.spared.iter().map(|cells| &**cells).collect();
+    let conditions = contrast::separate(plan, case.side, &struck, &spared, case.min_coverage);
+    std::iter::once(Condition::default()).chain(conditions).map(Draft::new).collect()
+}
+
 struct Locator<'a, 'b> {
     inquiry: &'a Inquiry<'b>,
     evidence: &'a mut dyn Evidence,
@@ -210,7 +220,7 @@ impl Locator<'_, '_> {
     /// Proposes conditions, measures them over the clusters and in the database, and keeps each case's best.
     fn round(&mut self, classifier: &Classifier, gathered: &Gathered, mut cases: Vec<&mut Case>) -> Result<()> {
         let plan = self.inquiry.plan;
-        let mut drafts: Vec<Vec<Draft>> = cases.iter().map(|case| self.drafts(case, gathered)).collect();
+        let mut drafts: Vec<Vec<Draft>> = parallel::map(&cases, |case| drafts(plan, case, gathered));
         self.measure(classifier, &cases, &mut drafts)?;
         let mut options: Vec<(usize, &Draft, Question)> = Vec::new();
         for (index, case) in cases.iter().enumerate() {
@@ -260,15 +270,6 @@ impl Locator<'_, '_> {
             }
         }
         Ok(())
-    }
-
-    /// No condition at all, and then the candidates.
-    fn drafts(&self, case: &Case, gathered: &Gathered) -> Vec<Draft> {
-        let struck: Vec<&Cells> =
-            gathered.groups[&case.slot].sample.iter().filter_map(|row| row.rows[case.side].as_deref()).collect();
-        let spared: Vec<&Cells> = case.spared.iter().map(|cells| &**cells).collect();
-        let conditions = contrast::separate(self.inquiry.plan, case.side, &struck, &spared, case.min_coverage);
-        std::iter::once(Condition::default()).chain(conditions).map(Draft::new).collect()
     }
 
     fn measure(&self, classifier: &Classifier, cases: &[&mut Case], drafts: &mut [Vec<Draft>]) -> Result<()> {

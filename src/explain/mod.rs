@@ -15,6 +15,7 @@ mod fit;
 mod gather;
 mod label;
 mod locate;
+mod parallel;
 mod patterns;
 mod rekeyed;
 mod rule;

@@ -2,6 +2,7 @@
 
 mod accepted;
 mod column;
+mod forms;
 pub mod layout;
 mod readings;
 mod translate;
@@ -17,7 +18,7 @@ use crate::schema::{KeyOrigin, Mapping, Schema, find_name, matches_pattern};
 use crate::side::{Both, Side};
 use crate::spec::{Algorithm, Spec, ToleranceSpec};
 use crate::sql::{Dialect, Native};
-use crate::value::Family;
+use crate::value::{Domain, Family};
 
 /// One side, described.
 #[derive(Clone, Debug)]
@@ -171,7 +172,14 @@ impl Plan {
             Error::new(format!("the target has no column for `{name}`"))
                 .hint(format!("name it with --map {name}=TARGET"))
         })?;
-        Self::new(spec, &self.inputs, &Mapping::of(vec![*pair], Vec::new()))
+        let column = Self::new(spec, &self.inputs, &Mapping::of(vec![*pair], Vec::new()))?;
+        match column.columns[0].sides.any(|side| side.reading.zone.is_some()) {
+            true => Err(Error::new(format!(
+                "`{name}` is moved by --assume-timezone only after its rows are read, so it cannot choose them"
+            ))
+            .hint("give both sides one zone with --source-expr or --target-expr")),
+            false => Ok(column),
+        }
     }
 
     /// Each of one side's columns against itself, for its text before it has a partner. A date is its midnight.
@@ -191,6 +199,14 @@ impl Plan {
         let (mut plan, dialects) = (self.clone(), self.inputs.as_ref().map(|input| input.dialect));
         plan.columns.iter_mut().try_for_each(|column| column.prefer_exact_forms(dialects))?;
         Ok(plan)
+    }
+
+    /// Whether one statement that pairs the rows by itself finds all equal cells of a column equal. Unless a constraint
+    /// proves the key unique it goes by their text, and a document has many.
+    pub fn is_exact_in_pure_sql(&self, column: usize) -> bool {
+        let (column, goes_by_text) =
+            (&self.columns[column], !(self.is_unique.all(|is_unique| *is_unique) && self.can_join_on_key()));
+        column.has_exact_equality() && !(goes_by_text && column.domain() == Domain::Json && !column.has_exact_forms())
     }
 
     pub fn has_integer_keys(&self) -> bool {

@@ -48,7 +48,7 @@ impl Distribution {
         )
     }
 
-    fn distinct(&self) -> Option<String> {
+    pub fn distinct(&self) -> Option<String> {
         let Both { source, target } = self.statistics();
         let is_estimate = source.distinct_estimated || target.distinct_estimated;
         // Fewer rows bring fewer values with them, which says nothing more.

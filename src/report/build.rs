@@ -108,7 +108,10 @@ fn warnings(outcome: &Outcome) -> Vec<String> {
         let but = if doubtful.is_empty() {
             String::new()
         } else {
-            format!(", except that {} could only be held to counts and means", listed(doubtful))
+            format!(
+                ", except that {} could only be held to counts, and numbers to their mean and range",
+                listed(doubtful)
+            )
         };
         warnings.push(format!("each column holds the same values on both sides{but}; a profile cannot see values that moved between rows, and --algorithm cascade can"));
     }

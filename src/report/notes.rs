@@ -52,7 +52,7 @@ pub fn counts(report: &Report) -> Vec<String> {
     let rows = &report.rows;
     let mut line = format!("{} -> {}:  ", grouped(rows.source), counted(rows.target, "row"));
     line += &match (report.algorithm, rows.differing()) {
-        (Algorithm::Profile, 0) => "no difference in any aggregate".to_string(),
+        (Algorithm::Profile, 0) => "no difference proven".to_string(),
         (Algorithm::Profile, least) => format!("at least {} different", grouped(least)),
         _ => format!(
             "{} changed, {} removed, {} added",

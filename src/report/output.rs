@@ -40,6 +40,15 @@ impl Output {
         Ok(Self { path, file, draft: Some(draft) })
     }
 
+    /// Lets only its owner read it.
+    pub fn private(self) -> Result<Self> {
+        #[cfg(unix)]
+        self.file
+            .set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))
+            .map_err(|cause| self.error(&cause))?;
+        Ok(self)
+    }
+
     pub fn error(&self, cause: &io::Error) -> Error {
         failure(&self.path, cause)
     }

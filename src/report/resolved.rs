@@ -2,10 +2,23 @@
 
 use super::Report;
 use super::notes::key;
-use crate::schema::Change;
+use crate::schema::{Change, ChangeKind};
 use crate::spec::{Resolved, Scalar, Settings, Tolerances};
 
 impl Report {
+    /// Whether it has these two columns as a pair, or with no `target`, has the source's without a partner.
+    pub fn obeys(&self, source: &str, target: &str) -> bool {
+        let is_pair = |own: &str, other: &str| own.eq_ignore_ascii_case(source) && other.eq_ignore_ascii_case(target);
+        let dropped = self
+            .schema
+            .iter()
+            .filter(|change| change.change == ChangeKind::Dropped)
+            .filter_map(|change| change.source.as_ref());
+        self.key.iter().chain(&self.compared.map).any(|names| is_pair(&names.source, &names.target))
+            || self.columns.iter().any(|column| is_pair(&column.source, &column.target))
+            || dropped.chain(&self.compared.excluded).any(|name| is_pair(name, ""))
+    }
+
     pub fn resolved<'a>(&self, name: &'a str, settings: &Settings) -> Resolved<'a> {
         // Tolerances written for many tables may name columns that this one lacks.
         let amounts = self

@@ -61,7 +61,7 @@ impl<'a> Matcher<'a> {
         let candidates = pairs(&left).filter_map(|pair| {
             let Both { source, target } = values(pair);
             let changed =
-                (is_small || self.likeness(pair) >= 0.5).then(|| source.resemblance(target)).unwrap_or_default();
+                if is_small || self.likeness(pair) >= 0.5 { source.resemblance(target) } else { Agreement::default() };
             let changed = Agreement { strength: changed.strength * 0.95, bits: changed.bits - 6.0, ..changed };
             let ways = [changed, source.equality(target)]
                 .into_iter()
@@ -70,6 +70,10 @@ impl<'a> Matcher<'a> {
         });
         matches.extend(one_to_one(candidates.collect()));
         matches
+    }
+
+    pub fn uncrossed(&self, matches: Vec<Match>) -> Vec<Match> {
+        uncrossed(matches, |pair| self.likeness(pair))
     }
 
     /// A first guess from samples whose rows do not match, for finding a key of several columns.
@@ -207,4 +211,26 @@ pub(super) fn one_to_one(mut candidates: Vec<Candidate>) -> Vec<Match> {
         chosen.push(Match { confidence: (found.confidence * 100.0).floor() / 100.0, ..found });
     }
     chosen
+}
+
+/// Two columns or tables that got each other's contents are a fault to report, not two renames.
+pub(super) fn uncrossed(mut matches: Vec<Match>, likeness: impl Fn(Both<usize>) -> f64) -> Vec<Match> {
+    for own in 0..matches.len() {
+        let by_name = |other: usize| Both::new(matches[own].pair.source, matches[other].pair.target);
+        let is_meant = |other: &usize| {
+            likeness(by_name(*other))
+                >= 0.85_f64.max(0.1 + likeness(matches[own].pair).max(likeness(matches[*other].pair)))
+        };
+        let Some(other) =
+            (0..matches.len()).filter(is_meant).max_by(|a, b| likeness(by_name(*a)).total_cmp(&likeness(by_name(*b))))
+        else {
+            continue;
+        };
+        (matches[own].pair.target, matches[other].pair.target) = (matches[other].pair.target, matches[own].pair.target);
+        for index in [own, other] {
+            (matches[index].confidence, matches[index].evidence) =
+                (0.5, vec!["by the names, since the values are in another's place".to_string()]);
+        }
+    }
+    matches
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::likeness::{Vocabulary, telling_words};
-use super::matching::{Candidate, Match, one_to_one};
+use super::matching::{Candidate, Match, one_to_one, uncrossed};
 use crate::side::Both;
 
 /// What is known of a table without its partner. One that could not be read has only its name.
@@ -14,6 +14,8 @@ pub struct Portrait {
     pub rows: u64,
     /// Hashes of the values in each column of its first rows.
     pub values: Vec<HashSet<u64>>,
+    /// The least hashes of two values that are in one row, in order. Ids and small numbers alone are in any table.
+    pub together: Vec<u64>,
 }
 
 pub fn match_tables(portraits: &Both<Vec<Portrait>>, vocabulary: &Vocabulary) -> Vec<Match> {
@@ -31,6 +33,10 @@ pub fn match_tables(portraits: &Both<Vec<Portrait>>, vocabulary: &Vocabulary) ->
             .map(|table| table.columns.iter().map(|name| telling_words(name)).collect())
             .collect::<Vec<Vec<_>>>()
     });
+    let likeness = |pair: Both<usize>| {
+        let names = Both::from_fn(|side| telling_words(&portraits[side][pair[side]].name));
+        vocabulary.likeness(&names.source, &names.target).0
+    };
     let candidate = |pair: Both<usize>| {
         let tables = Both::from_fn(|side| &portraits[side][pair[side]]);
         let own = Both::from_fn(|side| &values[side][pair[side]]);
@@ -38,16 +44,10 @@ pub fn match_tables(portraits: &Both<Vec<Portrait>>, vocabulary: &Vocabulary) ->
         let by_weight = 2.0 * own.source.intersection(own.target).map(weight).sum::<u64>() as f64
             / (whole.source + whole.target).max(1) as f64;
         let signs = Signs {
-            name: vocabulary.likeness(&telling_words(&tables.source.name), &telling_words(&tables.target.name)).0,
+            name: likeness(pair),
             columns: shared_columns(&words.source[pair.source], &words.target[pair.target], vocabulary),
             values: by_weight,
-            // Ids alone are shared by any two tables, so it takes several columns.
-            shared_columns: tables
-                .source
-                .values
-                .iter()
-                .filter(|column| column.len() > 1 && column.intersection(own.target).count() * 2 > column.len())
-                .count(),
+            together: shared_share(&tables.source.together, &tables.target.together),
             size: tables.source.rows.min(tables.target.rows) as f64
                 / tables.source.rows.max(tables.target.rows).max(1) as f64,
             width: tables.source.columns.len().min(tables.target.columns.len()),
@@ -56,7 +56,15 @@ pub fn match_tables(portraits: &Both<Vec<Portrait>>, vocabulary: &Vocabulary) ->
     };
     let pairs = (0..portraits.source.len())
         .flat_map(|source| (0..portraits.target.len()).map(move |target| Both::new(source, target)));
-    one_to_one(pairs.filter_map(candidate).collect())
+    uncrossed(one_to_one(pairs.filter_map(candidate).collect()), likeness)
+}
+
+/// Each is the least part of a larger set, so only what is below both ends can be held against the other.
+fn shared_share(source: &[u64], target: &[u64]) -> f64 {
+    let end = source.last().min(target.last());
+    let [source, target] = [source, target].map(|hashes| &hashes[..hashes.partition_point(|hash| Some(hash) <= end)]);
+    source.iter().filter(|hash| target.binary_search(hash).is_ok()).count() as f64
+        / source.len().min(target.len()).max(1) as f64
 }
 
 fn shared_columns(source: &[Vec<String>], target: &[Vec<String>], vocabulary: &Vocabulary) -> f64 {
@@ -72,15 +80,16 @@ struct Signs {
     name: f64,
     columns: f64,
     values: f64,
-    shared_columns: usize,
+    together: f64,
     size: f64,
     width: usize,
 }
 
 impl Signs {
     fn judge(&self, pair: Both<usize>) -> Option<Candidate> {
-        let Self { name, columns, values, size, width, .. } = *self;
-        let has_the_data = values >= 0.4 && self.shared_columns >= 2 && self.shared_columns * 2 >= width;
+        let Self { name, columns, size, width, together, .. } = *self;
+        let values = self.values.min(2.0 * together);
+        let has_the_data = values >= 0.4;
         let has_the_shape = columns >= 0.8 && size >= 0.9 && width >= 4 && (values >= 0.1 || name >= 0.4);
         (has_the_data || has_the_shape || name >= 0.95 || (name >= 0.6 && columns >= 0.5)).then_some(())?;
         let evidence = [

@@ -1,6 +1,7 @@
 //! What the user asked for, validated once. Flags and spec files both become [`Settings`], and then a [`Spec`].
 
 mod accept;
+mod checks;
 mod connection;
 mod file;
 mod fingerprint;

@@ -3,11 +3,25 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::Spec;
 use crate::error::{Context, Result};
 
 const VERSION: u32 = 1;
+/// Rows that were the same under these may not be without them.
+const NARROWING: [&str; 10] = [
+    "columns",
+    "exclude",
+    "exclude_audit",
+    "tolerance",
+    "accept",
+    "source_expr",
+    "target_expr",
+    "window",
+    "assume_timezone",
+    "map",
+];
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,6 +37,9 @@ pub struct Watermark {
     source: String,
     target: String,
     column: String,
+    /// A hash of the settings that let differences pass, if there are any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scope: Option<String>,
     pub value: String,
 }
 
@@ -44,11 +61,16 @@ impl Watermark {
             let filters = side.filters.iter().map(|filter| format!(" where {filter}"));
             side.origin.address() + &filters.collect::<String>()
         });
-        Self { source: sides.source, target: sides.target, column: column.to_string(), value }
+        let narrowing = spec.fingerprint().into_iter().filter(|(name, _)| NARROWING.contains(&name.as_str()));
+        let mut parts: Vec<String> = narrowing.map(|(name, hash)| name + &hash).collect();
+        parts.extend([&spec.sides.source, &spec.sides.target].iter().flat_map(|side| side.exclude.clone()));
+        let scope = (!parts.is_empty()).then(|| format!("{:016x}", xxh3_64(parts.join(" ").as_bytes())));
+        Self { source: sides.source, target: sides.target, column: column.to_string(), scope, value }
     }
 
     fn is_about_the_same(&self, other: &Self) -> bool {
-        (&self.source, &self.target, &self.column) == (&other.source, &other.target, &other.column)
+        (&self.source, &self.target, &self.column, &self.scope)
+            == (&other.source, &other.target, &other.column, &other.scope)
     }
 
     pub fn saved(spec: &Spec, column: &str, path: &Path) -> Result<Option<String>> {

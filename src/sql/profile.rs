@@ -76,7 +76,9 @@ impl Statements<'_> {
         let expressions = &self.dialect(side).expressions;
         let number = |column: usize| {
             let (pair, own) = (&self.plan.columns[column], &self.plan.columns[column].sides[side]);
-            let is_plain = matches!(own.rule.family, Family::Integer | Family::Decimal | Family::Float64)
+            // A decimal with no declared size may not fit a float.
+            let is_plain = (matches!(own.rule.family, Family::Integer | Family::Float64)
+                || (own.rule.family == Family::Decimal && own.class.contains('(')))
                 && own.rule.native.is_some()
                 && own.rule.refer.is_none();
             (pair.domain() == Domain::Number && !pair.is_boolean()).then(|| {

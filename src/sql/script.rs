@@ -43,7 +43,7 @@ impl Statements<'_> {
         let doubtful = |index: &usize| {
             let has_doubtful_rule =
                 plan.expectations.iter().any(|rule| rule.column == *index && !rule.pair.has_exact_equality());
-            !plan.columns[*index].has_exact_equality() || has_doubtful_rule
+            !plan.is_exact_in_pure_sql(*index) || has_doubtful_rule
         };
         let doubtful: Vec<&str> =
             (0..plan.columns.len()).filter(doubtful).map(|index| plan.columns[index].name()).collect();

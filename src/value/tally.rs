@@ -49,7 +49,7 @@ pub struct Tally {
     /// Text with no digit, such as `n/a`, which may stand in for a missing value of any kind.
     words: u64,
     /// Text with digits, such as `007` or `2.0.1`, which suggests that the other cells are codes too.
-    codes: u64,
+    pub codes: u64,
     /// Integers other than 0 and 1.
     non_flags: u64,
     pub with_offset: u64,
@@ -74,6 +74,7 @@ enum Shape {
 }
 
 impl Tally {
+    #[inline]
     pub fn add(&mut self, cell: &str) {
         let shape = self.add_usual(cell.as_bytes()).unwrap_or_else(|| {
             self.add_any(cell);
@@ -139,6 +140,7 @@ impl Tally {
             .any(|(own, shape)| *own == domain && self.shapes == *shape as u8)
     }
 
+    #[inline(never)]
     fn add_any(&mut self, cell: &str) {
         if !cell.bytes().any(|byte| byte.is_ascii_digit()) {
             let is_boolean = number::from_boolean_word(cell).is_some();
@@ -192,6 +194,11 @@ impl Tally {
         }
         *if cell.contains(':') { &mut self.timestamps } else { &mut self.dates } += 1;
         true
+    }
+
+    /// Whether so many codes make text of a column of at most `cells`.
+    pub fn is_text_with(codes: u64, cells: u64) -> bool {
+        codes * 100 > cells
     }
 
     /// The family that most cells read as, if at most 1% of the others look like codes.

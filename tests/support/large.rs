@@ -89,13 +89,20 @@ fn check_profile(engines: (Engine, Engine)) {
     assert_eq!(of("region")["findings"], json!(["the category of rank 4 appeared, in 1 row"]));
     assert_eq!(of("amount")["findings"][0], "the upper range grew from 500 to 990000");
     assert_eq!(of("weight")["findings"][0], "NULLs went from 0 to 1");
-    let numbers = json!({"rows": 3000, "nulls": 0, "distinct": 500, "distinct_estimated": false, "min": "0.25", "max": "500", "mean": "249.75", "deviation": "144.3", "skew": "0"});
+    let numbers = json!({"rows": 3000, "nulls": 0, "distinct": 500, "distinct_estimated": false, "min": "0.25", "max": "500", "mean": "250", "deviation": "144", "skew": "0"});
     assert_eq!((&of("amount")["source"], &of("card")["source"]["min"]), (&numbers, &Value::Null));
     let in_bins = |side: &str| {
         of("amount")["histogram"].as_array().unwrap().iter().map(|bar| bar[side].as_u64().unwrap()).sum::<u64>()
     };
     assert_eq!([in_bins("source"), in_bins("target")], [3000, 2250]);
     assert!(pair.diff(&["-a", "profile", "--show-values"]).stdout.contains("the category 'Atlantis' appeared"));
+
+    let spread = Pair::new("spread", engines, |id, cells| {
+        cells[4] = format!("{}e0", id * 1000);
+        true
+    });
+    let status = |tolerance: &str| spread.diff(&["-a", "profile", "--tolerance", tolerance]).status;
+    assert_eq!([status("weight=1"), status("weight=9000000")], [Some(1), Some(0)]);
 
     let hidden: [&[&str]; 3] = [
         &["-a", "profile", "-w", "card <> '4111-SECRET-2'"],
@@ -221,4 +228,9 @@ fn check_incremental(engines: (Engine, Engine)) {
     }
     pair.update("update {} set amount = amount where id = 0", "update {} set placed = '2020-03-01' where id = 5");
     assert_eq!([run().counts(), run().counts()], [[11, 0, 0, 0], [1, 0, 0, 0]]);
+    assert_eq!(
+        pair.diff(&["--incremental", "placed", "-x", "card"]).counts(),
+        [2999, 0, 1, 0],
+        "other columns have their own watermark"
+    );
 }

@@ -1,7 +1,9 @@
 //! Small samples of each side's rows, taken before any column has a partner.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::BuildHasher;
+
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::diff::session::{Session, Sessions};
 use crate::error::Result;
@@ -15,6 +17,7 @@ use crate::sql::{Hash, Statements};
 const HEAD_ROWS: u64 = 2_000;
 /// About how many rows a group of columns chooses from a larger side.
 const CHOSEN_ROWS: u64 = 400;
+const MAX_PAIRED_CELLS: usize = 60;
 
 /// Columns that may say which row is which.
 pub type Key = Vec<Both<usize>>;
@@ -77,6 +80,23 @@ impl Sample {
             Values::new(rows.iter().map(|&row| self.rows[row][column].clone()).collect(), self.are_digests)
         };
         (0..self.width).map(of).collect()
+    }
+
+    /// The least `most` hashes of two values that are in one row, whichever columns they are in.
+    pub fn values_together(&self, most: usize) -> Vec<u64> {
+        let mut least = BTreeSet::new();
+        for row in &self.rows {
+            let cells: Vec<u64> =
+                row.iter().take(MAX_PAIRED_CELLS).flatten().map(|cell| xxh3_64(cell.as_bytes())).collect();
+            for hash in (1..cells.len())
+                .flat_map(|end| cells[..end].iter().zip(std::iter::repeat(cells[end])).map(|(a, b)| a.wrapping_add(b)))
+            {
+                if (least.len() < most || least.last() > Some(&hash)) && least.insert(hash) && least.len() > most {
+                    least.pop_last();
+                }
+            }
+        }
+        least.into_iter().collect()
     }
 
     pub fn is_unique(&self, columns: &[usize]) -> bool {

@@ -88,7 +88,7 @@ impl<'a> Trials<'a> {
         let no_rows = values.map(|columns| columns.iter().map(|_| Values::new(Vec::new(), false)).collect());
         let taken: Key = matches.iter().map(|found| found.pair).collect();
         matches.extend(self.matcher.by_rows(&self.free_but(&taken), &no_rows));
-        Ok(matches)
+        Ok(self.matcher.uncrossed(matches))
     }
 
     fn free_but(&self, taken: &Key) -> Both<Vec<usize>> {
@@ -136,7 +136,7 @@ impl<'a> Trials<'a> {
         matches.extend(key.iter().filter(|pair| !self.pairing.pairs.contains(pair)).map(of_key));
         Trial {
             key: key.clone(),
-            matches,
+            matches: self.matcher.uncrossed(matches),
             rows: aligned.rows,
             score: share * agreement,
             is_unique: aligned.is_unique,

@@ -41,7 +41,7 @@ pub struct Destination {
 /// so it does not start one way if it may have to go on in the other.
 pub fn can_stay_in_place(spec: &Spec, plan: &Plan) -> bool {
     let is_history = spec.materialize.as_ref().is_some_and(|table| table.is_history);
-    let is_exact = (0..plan.columns.len()).all(|column| plan.is_exact(column));
+    let is_exact = (0..plan.columns.len()).all(|column| plan.is_exact(column) && plan.is_exact_in_pure_sql(column));
     let is_read_again = spec.settle.is_some() || spec.recheck.is_some() || spec.incremental.is_some();
     spec.is_one_database() && !is_read_again && plan.unprovable_column().is_none() && (is_exact || !is_history)
 }

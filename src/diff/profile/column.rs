@@ -8,17 +8,19 @@ use crate::plan::ColumnPlan;
 use crate::profile::{Bar, Distribution, Frequency, Statistics, bins, rounded};
 use crate::side::{Both, Side};
 use crate::sql::{Frequent, Moments};
-use crate::value::Family;
+use crate::value::{Family, Tolerance, number};
 
 /// Grouping by value is cheap with no more distinct values than this.
 const FEW_VALUES: f64 = 10_000.0;
 const SHOWN_VALUES: usize = 10;
 
 /// Nothing more is asked of numbers too few or too alike to hide among each other.
-pub fn moments(index: usize, column: &ColumnPlan, totals: Both<&Totals>) -> Option<Moments> {
+pub fn moments(index: usize, column: &ColumnPlan, totals: Both<&Totals>, shows_values: bool) -> Option<Moments> {
     let extents: Vec<bins::Extent> = [totals.source, totals.target].iter().filter_map(|totals| totals.extent).collect();
     let ((mean, _), extent) = extents.iter().find_map(|extent| Some((extent.centre?, extent)))?;
-    let edges = bins::edges(&extents, column.sides.all(|side| side.family() == Family::Integer));
+    let mut edges = bins::edges(&extents, column.sides.all(|side| side.family() == Family::Integer));
+    // A narrower bin could be one value.
+    edges.retain(|edge| shows_values || rounded(*edge, 3) == rounded(*edge, 12));
     // Deviations from a centre near the mean lose no digits when they are squared.
     let frame = (rounded(mean, 10).parse().ok()?, extent.high - extent.low);
     Some(Moments {
@@ -45,6 +47,8 @@ pub struct Scans<'a> {
     pub binned: Both<&'a Binned>,
     pub frequent: Option<&'a Frequent>,
     pub counted: Both<&'a Counted>,
+    /// How many significant digits a mean may have.
+    pub digits: usize,
 }
 
 impl Scans<'_> {
@@ -84,6 +88,8 @@ impl Scans<'_> {
         };
         if distribution.differs {
             distribution.describe(&categories);
+        } else if self.column.tolerance.is_none() && self.is_whole() {
+            distribution.findings.extend(distribution.distinct());
         }
         distribution
     }
@@ -91,16 +97,35 @@ impl Scans<'_> {
     /// Checksums prove it only where equal values always have the same text.
     fn differs(&self) -> bool {
         let Both { source, target } = self.totals;
-        let is_strict = self.column.tolerance.is_none();
-        let means = self
-            .totals
-            .map(|totals| totals.extent.and_then(|extent| extent.centre).filter(|_| totals.numbers == totals.present));
-        let has_moved = means
-            .source
-            .zip(means.target)
-            .is_some_and(|((first, spread), (second, _))| (first - second).abs() > 1e-6 * (first.abs() + spread));
-        let by_value = if self.column.has_exact_forms() { source.checksum != target.checksum } else { has_moved };
-        (source.rows, source.present) != (target.rows, target.present) || (is_strict && by_value)
+        let is_exact = self.column.has_exact_forms() && self.column.tolerance.is_none();
+        (source.rows, source.present) != (target.rows, target.present)
+            || if is_exact { source.checksum != target.checksum } else { self.numbers_moved() }
+    }
+
+    /// Whether the mean or an end of the range moved by more than rounding and the tolerance allow.
+    fn numbers_moved(&self) -> bool {
+        // An engine gives no number for NaN, nor for a 32-bit float that it cannot print.
+        let are_whole = self.column.sides.all(|side| side.family() != Family::Float32)
+            || self.totals.all(|totals| totals.numbers == totals.present);
+        let is_alike = are_whole && self.totals.source.numbers == self.totals.target.numbers;
+        let Some((source, target)) = self.totals.source.extent.zip(self.totals.target.extent).filter(|_| is_alike)
+        else {
+            return false;
+        };
+        let float = |amount| number::print(amount).parse().unwrap_or(f64::INFINITY);
+        let largest = source.low.abs().max(source.high.abs());
+        let allowed = 1e-6 * largest
+            + match &self.column.tolerance {
+                Some(Tolerance::Absolute(amount)) => float(amount),
+                Some(Tolerance::Relative(share)) => float(share) * largest,
+                _ => 0.0,
+            };
+        let has_moved = |first: f64, second: f64, rounding: f64| {
+            (first - second).abs() > allowed + rounding * first.abs().max(second.abs())
+        };
+        let means =
+            source.centre.zip(target.centre).is_some_and(|((first, _), (second, _))| has_moved(first, second, 0.0));
+        means || has_moved(source.low, target.low, 0.2) || has_moved(source.high, target.high, 0.2)
     }
 
     /// Whether every value was counted, and not only those that might be common.
@@ -147,8 +172,8 @@ impl Scans<'_> {
             mean: totals
                 .extent
                 .and_then(|extent| extent.centre)
-                .map(|(mean, deviation)| rounded(if mean.abs() < deviation * 1e-9 { 0.0 } else { mean }, 6)),
-            deviation: shape.map(|(deviation, _)| rounded(deviation, 4)),
+                .map(|(mean, deviation)| rounded(if mean.abs() < deviation * 1e-9 { 0.0 } else { mean }, self.digits)),
+            deviation: shape.map(|(deviation, _)| rounded(deviation, self.digits.min(4))),
             skew: shape
                 .map(|(_, skew)| (skew * 100.0).round() / 100.0)
                 .filter(|skew| skew.is_finite())

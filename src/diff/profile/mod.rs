@@ -35,8 +35,9 @@ fn take(setting: Setting, sessions: &mut Sessions, plan: &Plan, hash: Option<Has
     }
     let totals = scans::totals(sessions, sql, shows_values)?;
     let totals_of = |index: usize| totals.as_ref().map(|columns| &columns[index]);
-    let moments: Vec<_> =
-        columns().filter_map(|index| column::moments(index, &plan.columns[index], totals_of(index))).collect();
+    let moments: Vec<_> = columns()
+        .filter_map(|index| column::moments(index, &plan.columns[index], totals_of(index), shows_values))
+        .collect();
     let dates: Vec<usize> = columns().filter(|&index| plan.columns[index].domain().is_calendar()).collect();
     let binned = scans::bins(sessions, sql, &moments, &dates)?;
     let frequent: Vec<_> = columns().filter_map(|index| column::frequent(index, totals_of(index))).collect();
@@ -48,6 +49,7 @@ fn take(setting: Setting, sessions: &mut Sessions, plan: &Plan, hash: Option<Has
         binned: binned.as_ref().map(|columns| &columns[index]),
         frequent: frequent.iter().find(|asked| asked.column == index),
         counted: counted.as_ref().map(|columns| &columns[index]),
+        digits: if shows_values { 6 } else { 3 },
     };
     Ok(columns().map(|index| scans(index).distribution()).collect())
 }

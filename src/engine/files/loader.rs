@@ -41,6 +41,7 @@ pub struct Contents {
 
 impl<'a> Cell<'a> {
     /// `null` is the text that the user says is NULL.
+    #[inline]
     pub fn delimited(text: &'a str, is_quoted: bool, null: Option<&str>) -> Self {
         match is_quoted {
             true if text.is_empty() && null == Some("") => Cell::Null,
@@ -52,13 +53,14 @@ impl<'a> Cell<'a> {
 }
 
 impl Contents {
-    pub fn add(&mut self, cell: &Cell, all_text: bool) {
+    #[inline]
+    pub fn add(&mut self, cell: &Cell, is_text: bool) {
         self.has_unquoted_cell |= !matches!(cell, Cell::Quoted(_));
         let (Cell::Text(text) | Cell::Quoted(text) | Cell::Document(text)) = cell else { return };
         match cell {
             Cell::Document(_) => self.tally.add_document(),
             _ if text.is_empty() => self.has_empty_text = true,
-            _ if all_text => {}
+            _ if is_text => {}
             _ => self.tally.add(text),
         }
         self.has_value |= !text.is_empty();

@@ -43,6 +43,13 @@ impl Source {
             .collect()
     }
 
+    /// One plain or compressed file, if it is of delimited text.
+    pub fn delimited(name: &str, stated: Option<FileFormat>) -> Option<Source> {
+        let path = PathBuf::from(name);
+        let format = format_of(name, &path, stated).ok().filter(|format| *format == FileFormat::Csv)?;
+        Some(Source { name: name.to_string(), path, format })
+    }
+
     fn identify(
         name: &str,
         mut path: PathBuf,
@@ -50,9 +57,7 @@ impl Source {
         scratch: &Path,
         stop: &Stop,
     ) -> Result<Source> {
-        let mut start = Vec::new();
-        open(&path).and_then(|reader| reader.take(512).read_to_end(&mut start)).context("cannot read it")?;
-        let format = stated.map_or_else(|| guess_format(name, &start), Ok)?;
+        let format = format_of(name, &path, stated)?;
         // These formats are read by seeking.
         if matches!(format, FileFormat::Parquet | FileFormat::Xlsx)
             && compression(&path).context("cannot read it")?.is_some()
@@ -89,6 +94,12 @@ fn open(path: &Path) -> io::Result<Box<dyn Read + Send>> {
         Some(Compression::Zstd) => Box::new(zstd::Decoder::new(file)?),
         None => Box::new(file),
     })
+}
+
+fn format_of(name: &str, path: &Path, stated: Option<FileFormat>) -> Result<FileFormat> {
+    let mut start = Vec::new();
+    open(path).and_then(|reader| reader.take(512).read_to_end(&mut start)).context("cannot read it")?;
+    stated.map_or_else(|| guess_format(name, &start), Ok)
 }
 
 /// By content where that is certain, then by extension, then by the first character.

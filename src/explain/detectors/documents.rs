@@ -52,7 +52,7 @@ fn causes_at(domain: Domain, paths: BTreeSet<String>, leaves: &[&LeafChange]) ->
     let shown = crate::phrase::shortened(&paths.iter().cloned().collect::<Vec<_>>().join(", "), 80);
     let place = Words::new(format!("at {shown}"), "at a path");
     let leaf_domain = leaf_domain(leaves);
-    let on_leaves = |labels, words: Words, standing, test: Box<dyn Fn(&LeafChange) -> bool>| {
+    let on_leaves = |labels, words: Words, standing, test: Box<dyn Fn(&LeafChange) -> bool + Send + Sync>| {
         let paths = paths.clone();
         Cause::from_test(labels, place.then(" ", &words), standing, move |change| {
             let leaves = change.texts().and_then(|(source, target)| changed_leaves(domain, source, target));

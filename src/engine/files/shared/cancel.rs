@@ -1,6 +1,6 @@
 //! Finding the records that two files have byte for byte, by a 128-bit hash of each.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use hashbrown::hash_table::{Entry, HashTable};
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
@@ -10,6 +10,7 @@ use crate::engine::files::loader::{Cell, Contents};
 use crate::explain::SMALL_TABLE_ROWS;
 use crate::side::Both;
 use crate::stop::Stop;
+use crate::value::Tally;
 
 /// What a record costs at most: its hash, its place in the index, a flag, and its key's hash twice.
 const BYTES_A_RECORD: usize = 48;
@@ -47,6 +48,8 @@ struct Index {
     /// A table for each thread, which has the hashes that `shard` gives it.
     places: Vec<HashTable<u32>>,
     is_met: Vec<AtomicBool>,
+    /// For each column, the shared cells so far that look like codes.
+    codes: Vec<AtomicU64>,
 }
 
 #[derive(Default)]
@@ -99,8 +102,9 @@ impl Job<'_> {
             .target
             .map(self.threads, self.stop, |number, block| self.unmet(number, block, &index).filter(is_small))?;
         let rows: u64 = source.iter().map(|block| block.rows).sum();
-        let in_target = rows + target.iter().map(|block| block.skipped.len() as u64).sum::<u64>();
-        (in_target == index.hashes.len() as u64 && rows * 2 > in_target).then_some(())?;
+        let own = Both::new(&source, &target)
+            .map(|blocks| blocks.iter().map(|block| block.skipped.len() as u64).sum::<u64>());
+        (rows + own.target == index.hashes.len() as u64 && own.all(|own| *own < rows)).then_some(())?;
         drop(index);
         are_keys_unique(&source, &target).then_some(())?;
         let mut cancelled = Cancelled {
@@ -138,13 +142,27 @@ impl Job<'_> {
                 (0..self.threads).map(|own| scope.spawn(move || places_in(hashes, own, self.threads))).collect();
             builders.into_iter().map(|builder| builder.join().ok()?).collect::<Option<_>>()
         })?;
-        Some(Index { is_met: hashes.iter().map(|_| AtomicBool::new(false)).collect(), hashes, starts, places })
+        Some(Index {
+            is_met: hashes.iter().map(|_| AtomicBool::new(false)).collect(),
+            codes: (0..self.width).map(|_| AtomicU64::new(0)).collect(),
+            hashes,
+            starts,
+            places,
+        })
     }
 
     /// A block of the source.
     fn meet(&self, text: &[u8], index: &Index, rate: u64) -> Option<Block> {
         let marks = self.bodies.source.marks;
         let mut block = Block { contents: vec![Contents::default(); self.width], ..Block::default() };
+        // The source has under twice the target's rows, so whatever else these columns hold, they are text.
+        let is_text: Vec<bool> = index
+            .codes
+            .iter()
+            .map(|codes| {
+                self.all_text || Tally::is_text_with(codes.load(Ordering::Relaxed), 2 * index.hashes.len() as u64)
+            })
+            .collect();
         let (mut splitter, mut next) = (Splitter::new(marks, self.width), 0);
         for (position, record) in records(text, marks.quote).enumerate() {
             let hash = xxh3_128(record);
@@ -160,12 +178,15 @@ impl Job<'_> {
             };
             (!index.is_met[place].swap(true, Ordering::Relaxed)).then_some(())?;
             let key =
-                self.key(record, &mut splitter, |column, cell| block.contents[column].add(cell, self.all_text))?;
+                self.key(record, &mut splitter, |column, cell| block.contents[column].add(cell, is_text[column]))?;
             block.keys.extend(key);
             (block.rows, next) = (block.rows + 1, place + 1);
             if ((hash >> 64) as u64).is_multiple_of(rate) {
                 push_record(&mut block.sample, record);
             }
+        }
+        for (all, own) in index.codes.iter().zip(&block.contents) {
+            all.fetch_add(own.tally.codes, Ordering::Relaxed);
         }
         Some(block)
     }

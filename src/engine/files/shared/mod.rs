@@ -14,7 +14,7 @@ use super::source::Source;
 use super::{Loaded, Request, Store, delimited, header, view};
 use crate::error::{Error, Result};
 use crate::side::{Both, Side};
-use crate::spec::{FileFormat, Resources};
+use crate::spec::Resources;
 use blocks::{Body, Marks, Splitter, records};
 
 /// A smaller file is read in a moment anyway.
@@ -38,16 +38,22 @@ pub struct Shared {
     loaded: Mutex<(Store, Vec<bool>)>,
 }
 
+/// What two files share, before anything is loaded.
+pub struct Comparison {
+    bodies: Both<Body>,
+    names: Vec<String>,
+    key: Vec<usize>,
+    cancelled: cancel::Cancelled,
+}
+
 /// `key` picks the key's columns, given the header's names.
-pub fn load(
-    store: &Store,
+pub fn compare(
     requests: Both<&Request>,
     resources: &Resources,
     key: impl Fn(&[String]) -> Option<Vec<usize>>,
-) -> Result<Option<(Both<Loaded>, Shared)>> {
-    let request = requests.source;
-    let Some((bodies, names)) = bodies(store, requests) else { return Ok(None) };
-    let Some(key) = key(&header::names(&names)) else { return Ok(None) };
+) -> Option<Comparison> {
+    let (request, (bodies, names)) = (requests.source, bodies(requests)?);
+    let key = key(&header::names(&names))?;
     let job = cancel::Job {
         bodies: &bodies,
         width: names.len(),
@@ -61,7 +67,12 @@ pub fn load(
         memory_bytes: resources.memory_bytes as usize,
         stop: request.stop,
     };
-    let Some(cancelled) = job.run() else { return request.stop.check().map(|()| None) };
+    let cancelled = job.run()?;
+    Some(Comparison { bodies, names, key, cancelled })
+}
+
+pub fn load(store: &Store, requests: Both<&Request>, comparison: Comparison) -> Result<(Both<Loaded>, Shared)> {
+    let (request, Comparison { bodies, names, key, cancelled }) = (requests.source, comparison);
     let filler = Filler { marks: bodies.source.marks, names: &names, wanted: &vec![true; names.len()] };
     filler.fill(store, &Request { table: SAMPLE_TABLE, all_text: true, ..*request }, &cancelled.sample)?;
     let tables = request.stop.on_both(Both::try_from_fn(|_| store.try_clone())?, |side, store| {
@@ -93,20 +104,17 @@ pub fn load(
         skipped,
         loaded: Mutex::new((store.try_clone()?, Vec::new())),
     };
-    Ok(Some((loaded, shared)))
+    Ok((loaded, shared))
 }
 
 /// Both files after their headers, if these are alike and on the first line, and the names in them.
-fn bodies(store: &Store, requests: Both<&Request>) -> Option<(Both<Body>, Vec<String>)> {
+fn bodies(requests: Both<&Request>) -> Option<(Both<Body>, Vec<String>)> {
     let of = |side: Side| {
-        let Request { path, options, stop, .. } = *requests[side];
+        let Request { path, options, .. } = *requests[side];
         std::fs::metadata(path).ok().filter(|file| {
             file.is_file() && file.len() >= MIN_FILE_BYTES && options.encoding.is_none() && options.sheet.is_none()
         })?;
-        let source = Source::find(path, options.format, store.database.scratch_folder(), stop)
-            .ok()?
-            .pop()
-            .filter(|source| source.format == FileFormat::Csv)?;
+        let source = Source::delimited(path, options.format)?;
         let mut start = Vec::new();
         source.open().ok()?.take(delimited::SAMPLE_BYTES).read_to_end(&mut start).ok()?;
         let text = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start);
