@@ -133,7 +133,7 @@ pub enum Command {
 #[derive(Args)]
 pub struct Options {
     /// The spec file, with named connections and defaults [default: whydiff.toml]
-    #[arg(long, value_name = "FILE", help_heading = "Options")]
+    #[arg(long, value_name = "FILE", help_heading = "Spec file")]
     pub config: Option<PathBuf>,
     #[command(flatten)]
     pub flags: Flags,
@@ -170,13 +170,13 @@ pub struct Schemas {
     #[arg(required = true, value_name = "SIDE")]
     pub sides: Vec<String>,
     /// Compare only these tables: names or globs
-    #[arg(long, value_name = "TABLES", value_delimiter = ',')]
+    #[arg(long, value_name = "TABLES", value_delimiter = ',', help_heading = "Tables")]
     pub tables: Vec<String>,
     /// Leave these tables out: names or globs
-    #[arg(long, value_name = "TABLES", value_delimiter = ',')]
+    #[arg(long, value_name = "TABLES", value_delimiter = ',', help_heading = "Tables")]
     pub skip: Vec<String>,
     /// Pair a table with one that has another name; with no TARGET, with none
-    #[arg(long, value_name = "SOURCE=TARGET", value_delimiter = ',')]
+    #[arg(long, value_name = "SOURCE=TARGET", value_delimiter = ',', help_heading = "Tables")]
     pub map_table: Vec<String>,
 }
 
