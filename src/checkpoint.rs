@@ -63,8 +63,8 @@ pub struct Shelf<'a> {
     checkpoint: Option<&'a Checkpoint>,
     /// What all its pieces depend on.
     basis: String,
-    /// The pieces that this run has saved or used.
-    saved: Mutex<HashSet<PathBuf>>,
+    /// The pieces with rows in them that this run has saved or used.
+    with_rows: Mutex<HashSet<PathBuf>>,
     has_resumed: AtomicBool,
 }
 
@@ -214,7 +214,7 @@ impl<'a> Shelf<'a> {
         Self {
             checkpoint: checkpoint.filter(|_| stamps.is_some()),
             basis,
-            saved: Mutex::default(),
+            with_rows: Mutex::default(),
             has_resumed: AtomicBool::default(),
         }
     }
@@ -242,13 +242,15 @@ impl<'a> Shelf<'a> {
         checkpoint.guarded(|| {
             checkpoint.claim(&[])?;
             let path = self.path(checkpoint, piece, finding);
-            let mut out = BufWriter::new(Output::create(&path)?.private()?);
+            let mut out = BufWriter::new(Output::create(&path)?.private());
             write_line(&mut out, first)?;
-            lines.try_for_each(|line| write_line(&mut out, &line?))?;
+            lines.try_for_each(|line| {
+                self.mark_rows(&path);
+                write_line(&mut out, &line?)
+            })?;
             out.flush().context("cannot write")?;
-            out.into_parts().0.commit()?;
-            self.remember(&path);
-            Ok(())
+            self.forget(piece);
+            out.into_parts().0.commit()
         })
     }
 
@@ -256,10 +258,24 @@ impl<'a> Shelf<'a> {
         self.save(piece, finding, value, std::iter::empty::<Result<()>>())
     }
 
-    fn remember(&self, path: &Path) {
-        if let Ok(mut saved) = self.saved.lock() {
-            saved.insert(path.to_path_buf());
+    fn mark_rows(&self, path: &Path) {
+        if let Ok(mut paths) = self.with_rows.lock()
+            && !paths.contains(path)
+        {
+            paths.insert(path.to_path_buf());
         }
+    }
+
+    /// The files that hold a piece, whatever its finding was.
+    fn files_of(&self, piece: &str) -> Vec<PathBuf> {
+        let Some(checkpoint) = self.checkpoint else { return Vec::new() };
+        let paths = [Finding::Same, Finding::Differs].map(|finding| self.path(checkpoint, piece, finding));
+        paths.into_iter().filter(|path| path.exists()).collect()
+    }
+
+    /// A piece that cannot be removed is removed by the next run that does not resume.
+    fn forget(&self, piece: &str) {
+        self.files_of(piece).iter().for_each(|path| drop(fs::remove_file(path)));
     }
 
     /// The first line of a saved piece, once the later ones have been given to `each`.
@@ -268,20 +284,22 @@ impl<'a> Shelf<'a> {
         piece: &str,
         mut each: impl FnMut(&str) -> Result<()>,
     ) -> Result<Option<T>> {
-        let paths = self
-            .checkpoint
-            .filter(|checkpoint| checkpoint.is_claimed())
-            .map(|checkpoint| [Finding::Same, Finding::Differs].map(|finding| self.path(checkpoint, piece, finding)));
-        let Some(path) = paths.into_iter().flatten().find(|path| path.exists()) else { return Ok(None) };
+        if !self.checkpoint.is_some_and(Checkpoint::is_claimed) {
+            return Ok(None);
+        }
+        let Some(path) = self.files_of(piece).pop() else { return Ok(None) };
         self.has_resumed.store(true, Ordering::Relaxed);
-        self.remember(&path);
         let mut read = || {
             let mut lines = BufReader::new(File::open(&path).context("cannot read it")?)
                 .lines()
                 .map(|line| line.context("cannot read it"));
             let first =
                 serde_json::from_str(&lines.next().transpose()?.unwrap_or_default()).context("it is malformed")?;
-            lines.try_for_each(|line| each(&line?)).map(|()| Some(first))
+            for line in lines {
+                self.mark_rows(&path);
+                each(&line?)?;
+            }
+            Ok(Some(first))
         };
         read().map_err(|error: Error| error.within(path.display()).hint(START_OVER))
     }
@@ -290,14 +308,12 @@ impl<'a> Shelf<'a> {
         self.load(piece, |_| Ok(()))
     }
 
-    /// Once the comparison has its report, the differing rows that its units saved need not stay on disk.
+    /// Once the comparison has its report, the rows that its units saved need not stay on disk. A unit that was the
+    /// same has some too, if they were equal only by a tolerance or a rule.
     pub fn discard_rows(&self) {
-        let Ok(saved) = self.saved.lock() else { return };
+        let Ok(paths) = self.with_rows.lock() else { return };
         // One that cannot be removed is removed by the next run.
-        saved
-            .iter()
-            .filter(|path| path.extension() == Some(Finding::Differs.extension().as_ref()))
-            .for_each(|path| drop(fs::remove_file(path)));
+        paths.iter().for_each(|path| drop(fs::remove_file(path)));
     }
 }
 

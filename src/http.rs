@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
 use url::{Host, Url};
 
+use crate::engine::keepalive;
 use crate::engine::waiting::{runtime, unless_stopped};
 use crate::error::{Context, Error, Kind, Result};
 use crate::phrase::shortened;
@@ -75,6 +76,9 @@ impl Http {
         let mut builder = Client::builder()
             .user_agent(concat!("whydiff/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
+            .tcp_keepalive(keepalive::IDLE)
+            .tcp_keepalive_interval(keepalive::INTERVAL)
+            .tcp_keepalive_retries(keepalive::PROBES)
             .connect_timeout(patience);
         if let Some(path) = authority {
             let text = std::fs::read(path).context(format!("cannot read {path}"))?;

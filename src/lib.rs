@@ -21,6 +21,7 @@ mod profile;
 mod progress;
 mod report;
 mod schema;
+mod scratch;
 mod server;
 mod service;
 mod side;

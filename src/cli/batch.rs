@@ -98,7 +98,7 @@ pub fn run_one(name: Option<&str>, spec: &Spec, file: &SpecFile, options: &Optio
     let specs = [(name.unwrap_or(&table), spec)];
     let spec_output = SpecOutput::new(&specs, options)?;
     let checkpoint = keep::checkpoint(
-        &format!("diff {} {}", origins.source.address(), origins.target.address()),
+        &format!("diff {} {}", origins.source.identity(), origins.target.identity()),
         &specs,
         options,
         &progress,

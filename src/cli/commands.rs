@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::phrase::printable;
 use crate::progress::Progress;
 use crate::side::Both;
-use crate::spec::{DEFAULT_PATH, Settings, Spec, SpecFile, duration, without_secrets};
+use crate::spec::{Connection, DEFAULT_PATH, Settings, Spec, SpecFile, duration};
 use crate::stop::Stop;
 use crate::{dbt, diff, mcp, server};
 
@@ -101,7 +101,8 @@ fn run(names: Vec<String>, options: &Options, stop: &Stop) -> Result<Status> {
 fn run_schemas(arguments: &Schemas, options: &Options, stop: &Stop) -> Result<Status> {
     let file = optional_spec_file(options.config.as_deref())?;
     let settings = options.flags.clone().into_settings()?.overriding(file.defaults()?);
-    let command = format!("schemas {}", without_secrets(&arguments.sides.join(" ")));
+    let identity = |side: &String| Connection::parse(side).map_or(side.clone(), |connection| connection.identity());
+    let command = format!("schemas {}", arguments.sides.iter().map(identity).collect::<Vec<_>>().join(" "));
     batch::run_many(
         &command,
         schemas::tasks(arguments, &settings, &file, stop)?,

@@ -55,8 +55,7 @@ pub fn corrections(
         .map(entry(None))
         .collect();
     let path = flags.overriding(file.defaults()?).mappings_path(file);
-    Output::create(&path)?
-        .write_whole(Corrections::read(&path)?.with(tables, used.into_iter().map(entry(table)).collect())?.as_bytes())
+    Output::update(&path, || Corrections::read(&path)?.with(tables, used.into_iter().map(entry(table)).collect()))
 }
 
 /// The file of `--save-spec`, which is made before the work so that a bad path is found at once.

@@ -7,6 +7,7 @@ use super::prepare::{Prepared, Setting};
 use super::search::{self, Found};
 use super::sessions::Sessions;
 use super::slices::Slices;
+use super::stamps::Stamps;
 use super::units::Units;
 use super::{Job, accept, conclude, consult, profile};
 use crate::checkpoint::Shelf;
@@ -24,6 +25,7 @@ pub struct Run<'a> {
     pub rows_file: Option<RowsFile>,
     pub destination: Option<Destination>,
     pub shelf: &'a Shelf<'a>,
+    pub stamps: &'a Stamps,
     pub needs_every_row: bool,
 }
 
@@ -31,7 +33,8 @@ impl Run<'_> {
     pub fn attempt(&mut self, setting: Setting) -> Result<Report> {
         let prepared = setting.prepare()?;
         if setting.spec.algorithm == Algorithm::Profile {
-            profile::alone(setting, prepared)
+            let report = profile::alone(setting, prepared)?;
+            self.stamps.require_unchanged(setting.spec).map(|()| report)
         } else {
             self.compare(setting, prepared)
         }
@@ -103,6 +106,7 @@ impl Run<'_> {
         let comments = consult::comments(spec, &mut sessions)?;
         // An embedded database cannot be opened for writing while it is open for reading.
         drop(sessions);
+        self.stamps.require_unchanged(spec)?;
         if let Some(adviser) = &self.adviser {
             consult::consult(&job, adviser, (&found.residue, &explanation), comments, &mut report)?;
         }

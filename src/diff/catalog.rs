@@ -38,6 +38,7 @@ fn with_nulls(
         ("in_schema", &in_schema),
         ("from_schema", &from_schema),
         ("relation", &relation),
+        ("relation_text", &dialect.literal(&relation)),
     ];
     let mut rows = session.table(&fill(query, &values))?;
     // No catalog query has more columns, so none can be indexed out of range.
@@ -87,6 +88,7 @@ pub fn schema_of(session: &mut Session, table: &TableName, is_view: bool) -> Res
         keys: keys.into_iter().map(|(names, _)| names).collect(),
         foreign_keys: if is_view { Vec::new() } else { constraints(&queries.foreign_keys)? },
         has_constraints: !is_view && !queries.keys.is_empty(),
+        ..Schema::default()
     })
 }
 

@@ -37,9 +37,7 @@ pub fn conclude<'a>(
     // Of a recheck's rows, nothing is known but those that differed before.
     let explanation = explain(plan, &inquiry, Some(&mut witness as _).filter(|_| spec.recheck.is_none()))?;
     let mut notes = found.notes.clone();
-    notes.extend(witness.is_over_budget.then(|| {
-        "--max-bytes left too little to check every cause against the tables; the counts are exact".to_string()
-    }));
+    notes.extend(witness.notes());
     let report = Report::new(&Outcome {
         spec,
         plan,

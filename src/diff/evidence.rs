@@ -2,7 +2,7 @@
 
 use super::inspect::expression_column;
 use super::record::Record;
-use super::session::{Session, tolerate};
+use super::session::Session;
 use super::sessions::Sessions;
 use crate::engine::files::Request;
 use crate::engine::files::shared::Shared;
@@ -24,7 +24,8 @@ pub struct Witness<'a> {
     /// Rules that the engine could not run.
     refused: Vec<(usize, Rule)>,
     /// A question went unanswered for want of bytes.
-    pub is_over_budget: bool,
+    is_over_budget: bool,
+    has_new_snapshot: bool,
     /// Rows that both files have, which are in neither side's relation, and how to read the source again.
     pub shared: Option<(&'a Shared, Request<'a>)>,
 }
@@ -39,6 +40,7 @@ impl<'a> Witness<'a> {
             min_rate,
             refused: Vec::new(),
             is_over_budget: false,
+            has_new_snapshot: false,
             shared: None,
         }
     }
@@ -54,20 +56,28 @@ impl<'a> Witness<'a> {
         }
     }
 
-    /// A statement that fails costs only its answer. Some engines then need a new transaction.
+    /// A statement that fails costs only its answer.
     fn attempt<T>(&mut self, side: Side, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<Option<T>> {
         let session = self.sessions.of(side);
-        let answer = match work(session) {
+        let lost_before = session.snapshots_lost;
+        let answer = session.attempt(work);
+        self.has_new_snapshot |= session.snapshots_lost > lost_before;
+        match answer {
             Err(error) if error.kind == Kind::OverBudget => {
                 self.is_over_budget = true;
-                return Ok(None);
+                Ok(None)
             }
-            result => tolerate(result)?,
-        };
-        if answer.is_none() {
-            session.begin()?;
+            answer => answer,
         }
-        Ok(answer)
+    }
+
+    /// What a reader should know of how the causes were checked.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        let notes = [
+            (self.is_over_budget, "--max-bytes left too little to check every cause against the tables"),
+            (self.has_new_snapshot, "a statement failed, so some causes were checked in a later snapshot"),
+        ];
+        notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| format!("{note}; the counts are exact"))
     }
 
     /// Adds each rule that the engine can type to `plan`, and says where its value will be.

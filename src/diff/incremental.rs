@@ -1,7 +1,5 @@
 //! `--incremental`: comparing only the rows at or past a watermark, and moving it on when they are the same.
 
-use std::sync::Mutex;
-
 use super::Job;
 use super::search::Found;
 use super::sessions::Sessions;
@@ -30,9 +28,7 @@ pub fn apply(sessions: &mut Sessions, spec: &Spec, plan: &mut Plan) -> Result<Op
         return Err(Error::new(format!("`{name}` is not a number, a date or a timestamp")));
     }
     let next = if mode.since.is_some() { None } else { reached(sessions, &column)? };
-    let Some(since) =
-        mode.since.clone().map_or_else(|| Watermark::saved(spec, &mode.column, &mode.path), |given| Ok(Some(given)))?
-    else {
+    let Some(since) = mode.since.clone().map_or_else(|| Watermark::saved(spec, mode), |given| Ok(Some(given)))? else {
         plan.warnings.push(format!("there is no watermark for `{name}` yet, so every row was compared"));
         return Ok(Some(Increment { older: None, next }));
     };
@@ -99,13 +95,9 @@ impl Increment {
     }
 
     pub fn advance(&self, spec: &Spec, report: &Report) -> Result<()> {
-        // Comparisons that run at once share the file.
-        static WRITING: Mutex<()> = Mutex::new(());
         let (Some(mode), Some(next), Verdict::Same) = (&spec.incremental, &self.next, report.verdict) else {
             return Ok(());
         };
-        let _alone = WRITING.lock();
-        let text = Watermark::new(spec, &mode.column, next.clone()).added_to(&mode.path)?;
-        Output::create(&mode.path)?.write_whole(text.as_bytes())
+        Output::update(&mode.path, || Watermark::file_with(spec, mode, next.clone()))
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::catalog;
 use super::session::Session;
+use super::{catalog, policies};
 use crate::engine::files::Loaded;
 use crate::error::{Error, Result};
 use crate::plan::Input;
@@ -14,11 +14,13 @@ use crate::sql::{Travel, fill};
 
 pub fn inspect(session: &mut Session, spec: &SideSpec, side: Side, file: Option<&Loaded>) -> Result<Input> {
     let dialect = session.dialect;
+    let mut listed = None;
     let (relation, schema) = match spec.origin.relation() {
         Some(Relation::Table(name)) if let Some(relation) = dialect.unlisted_table(name) => (relation, None),
         Some(Relation::Table(name)) => {
             let (table, is_view) = catalog::find_table(session, name, side)?;
-            (dialect.table(&table), Some(catalog::schema_of(session, &table, is_view)?))
+            let table = listed.insert(table);
+            (dialect.table(table), Some(catalog::schema_of(session, table, is_view)?))
         }
         Some(Relation::Query(sql)) => (format!("({}) q", dialect.checked_query(sql)?), None),
         None => file.map(|file| (file.relation.clone(), file.schema.clone())).unwrap_or_default(),
@@ -37,6 +39,8 @@ pub fn inspect(session: &mut Session, spec: &SideSpec, side: Side, file: Option<
     if input.schema.columns.is_empty() {
         return Ok(input);
     }
+    policies::inspect(session, side, listed.as_ref(), &mut input)?;
+    input.schema.table = listed;
     for filter in &spec.filters {
         let filter = dialect.checked_expression(filter)?;
         // Trying it now lets the message name the filter rather than a statement of ours.

@@ -22,6 +22,7 @@ mod listing;
 mod local;
 mod materialize;
 mod outline;
+mod policies;
 mod prepare;
 mod profile;
 mod record;
@@ -34,6 +35,7 @@ mod sessions;
 mod settle;
 mod slices;
 mod sorter;
+mod stamps;
 mod stored;
 mod tables;
 mod tape;
@@ -67,6 +69,7 @@ use materialize::Destination;
 use prepare::Setting;
 use residue::Residue;
 use sorter::Sorter;
+use stamps::Stamps;
 
 /// How long to wait before each new attempt after a lost connection.
 const RETRY_WAITS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];
@@ -98,15 +101,21 @@ impl<'a> Job<'a> {
     }
 }
 
-/// Files are loaded once. The rest starts again, in new snapshots, if a connection is lost.
 pub fn run(spec: &Spec, stop: &Stop, progress: &Progress, shelf: &Shelf) -> Result<Report> {
+    let stamps = Stamps::take(spec);
+    // A file that is being rewritten can fail in many ways, and the rewriting is the cause of them all.
+    run_attempts(spec, &stamps, stop, progress, shelf).or_else(|error| stamps.require_unchanged(spec).and(Err(error)))
+}
+
+/// Files are loaded once. The rest starts again, in new snapshots, if a connection is lost.
+fn run_attempts(spec: &Spec, stamps: &Stamps, stop: &Stop, progress: &Progress, shelf: &Shelf) -> Result<Report> {
     let started = (jiff::Timestamp::now(), Instant::now());
     let stop = stop.with_timeout(spec.resources.timeout).with_max_bytes(spec.max_bytes);
     // Made first, so that a file or table that cannot be written is found before the work is done.
     let rows_file = spec.rows.as_deref().map(RowsFile::create).transpose()?;
     let destination = Destination::find(spec, &stop, progress)?;
     let adviser = spec.model.as_ref().map(Adviser::new).transpose()?;
-    let mut run = Run { adviser, rows_file, destination, shelf, needs_every_row: spec.needs_every_row() };
+    let mut run = Run { adviser, rows_file, destination, shelf, stamps, needs_every_row: spec.needs_every_row() };
     let mut files = Files::load_unshared(spec, &stop, progress)?;
     let mut losses = Vec::new();
     loop {

@@ -16,6 +16,8 @@ pub struct Session {
     pub(super) stop: Stop,
     meter: Arc<Meter>,
     is_in_snapshot: bool,
+    /// How many times a failed statement has cost it its snapshot.
+    pub snapshots_lost: u32,
     /// Ends every statement, to read all its tables as they were.
     pub ending: Option<String>,
     discretion: Discretion,
@@ -62,6 +64,7 @@ impl Session {
             stop: stop.clone(),
             meter: Arc::clone(meter),
             is_in_snapshot: false,
+            snapshots_lost: 0,
             ending: None,
             discretion: Discretion::default(),
         };
@@ -121,6 +124,32 @@ impl Session {
             self.engine.cancel_with(fill(cancel, &[("id", &id.join(", "))]));
         }
         Ok(())
+    }
+
+    /// Runs statements that may fail at the cost of only their answer. Where a failure ends the transaction and the
+    /// engine has no savepoints, a new snapshot is opened, and counted in `snapshots_lost`.
+    pub fn attempt<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
+        let (statements, capabilities) = (&self.dialect.session, &self.dialect.capabilities);
+        if let Some([set, return_to]) = &statements.savepoint {
+            self.execute(set)?;
+            let answer = tolerate(work(self))?;
+            return self.execute(return_to).map(|()| answer);
+        }
+        let answer = tolerate(work(self))?;
+        if answer.is_none() && !statements.survives_failure && !statements.begin.is_empty() {
+            // Nothing can write to a database file that this process has open for reading.
+            self.snapshots_lost += u32::from(!capabilities.in_process);
+            self.begin()?;
+        }
+        Ok(answer)
+    }
+
+    /// Runs a read of a relation's first rows, so that they are the same rows every time.
+    pub fn in_stored_order<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let Some([on, off]) = &self.dialect.session.stored_order else { return read(self) };
+        self.execute(on)?;
+        let rows = read(self)?;
+        self.execute(off).map(|()| rows)
     }
 
     pub fn end(&mut self) -> Result<()> {

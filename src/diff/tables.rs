@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::discover::{Sample, new_salt};
+use super::discover::{PAIRING_SALT, Sample};
 use super::files::Files;
 use super::prepare::Setting;
 use super::session::Session;
@@ -48,9 +48,8 @@ pub fn list_tables(connection: &Connection, schema: Option<&str>, stop: &Stop) -
 
 /// Of each spec's source. Only digests leave the database, and a table that cannot be read is known by its name alone.
 pub fn portraits(specs: &Both<Vec<Spec>>, stop: &Stop, progress: &Progress) -> Result<Both<Vec<Portrait>>> {
-    let salt = &new_salt();
     stop.on_both(specs.as_ref(), |_, specs| {
-        let of = |spec: &Spec| match portrait(spec, salt, &stop.attempt(), progress) {
+        let of = |spec: &Spec| match portrait(spec, &stop.attempt(), progress) {
             Err(error) if error.kind == Kind::Stopped => Err(error),
             result => Ok(Portrait { name: spec.sides.source.origin.short_name(), ..result.unwrap_or_default() }),
         };
@@ -58,7 +57,7 @@ pub fn portraits(specs: &Both<Vec<Spec>>, stop: &Stop, progress: &Progress) -> R
     })
 }
 
-fn portrait(spec: &Spec, salt: &str, stop: &Stop, progress: &Progress) -> Result<Portrait> {
+fn portrait(spec: &Spec, stop: &Stop, progress: &Progress) -> Result<Portrait> {
     let files = &Files::load(spec, stop, progress)?;
     let mut session = Setting { spec, files, stop, progress }.open(Side::Source)?;
     session.begin()?;
@@ -66,7 +65,7 @@ fn portrait(spec: &Spec, salt: &str, stop: &Stop, progress: &Progress) -> Result
     // Every built-in engine has SHA-256, so any two tables' digests can be compared.
     let sql = Statements { plan: &Plan::solo(spec, &input)?.with_exact_forms()?, hash: Hash::Sha256 };
     let rows = session.count(&sql.count(Side::Source)?)?;
-    let head = Sample::head(&mut session, sql, Some(salt))?;
+    let head = Sample::head(&mut session, sql, Some(PAIRING_SALT))?;
     let values = head.values().iter().map(|column| column.distinct().collect()).collect();
     Ok(Portrait {
         name: String::new(),

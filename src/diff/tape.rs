@@ -1,10 +1,8 @@
 //! A sequence of records that moves to disk when it outgrows its budget, and can be read many times.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Write};
-use std::sync::Arc;
-
-use tempfile::{NamedTempFile, TempPath};
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::sync::{Arc, Mutex};
 
 use super::record::Record;
 use crate::error::{Error, Result};
@@ -15,14 +13,14 @@ const BUFFER_BYTES: usize = 1 << 16;
 pub struct TapeWriter {
     budget: usize,
     records: Vec<Record>,
-    file: Option<(BufWriter<File>, TempPath)>,
+    file: Option<BufWriter<File>>,
     spilled: u64,
 }
 
 #[derive(Default)]
 pub struct Tape {
     records: Vec<Record>,
-    file: Option<TempPath>,
+    file: Option<Mutex<File>>,
     spilled: u64,
 }
 
@@ -48,12 +46,10 @@ impl TapeWriter {
     }
 
     fn spill(&mut self, record: &Record) -> io::Result<()> {
-        let (out, _) = match &mut self.file {
+        let out = match &mut self.file {
             Some(file) => file,
-            None => {
-                let (file, path) = NamedTempFile::with_prefix("whydiff-")?.into_parts();
-                self.file.insert((BufWriter::with_capacity(BUFFER_BYTES, file), path))
-            }
+            // The file has no name, so the rows are gone however the process ends.
+            None => self.file.insert(BufWriter::with_capacity(BUFFER_BYTES, tempfile::tempfile()?)),
         };
         self.spilled += 1;
         out.write_all(&record.key.to_le_bytes())?;
@@ -62,8 +58,8 @@ impl TapeWriter {
     }
 
     pub fn finish(self) -> Result<Tape> {
-        let file = self.file.map(|(mut out, path)| out.flush().map(|()| path)).transpose().map_err(spill_error)?;
-        Ok(Tape { records: self.records, file, spilled: self.spilled })
+        let file = self.file.map(BufWriter::into_inner).transpose().map_err(|cause| spill_error(cause.into_error()))?;
+        Ok(Tape { records: self.records, file: file.map(Mutex::new), spilled: self.spilled })
     }
 }
 
@@ -74,9 +70,23 @@ impl Tape {
 
     pub fn play(&self) -> Result<Records<'_>> {
         let held = self.records.iter().cloned().map(Ok);
-        let Some(path) = &self.file else { return Ok(Box::new(held)) };
-        let mut input = BufReader::with_capacity(BUFFER_BYTES, File::open(path).map_err(spill_error)?);
+        let Some(file) = &self.file else { return Ok(Box::new(held)) };
+        let mut input = BufReader::with_capacity(BUFFER_BYTES, Cursor { file, position: 0 });
         Ok(Box::new(held.chain((0..self.spilled).map(move |_| read_record(&mut input).map_err(spill_error)))))
+    }
+}
+
+/// One reader's place in a file that several may read at once.
+struct Cursor<'a> {
+    file: &'a Mutex<File>,
+    position: u64,
+}
+
+impl Read for Cursor<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut file = self.file.lock().map_err(|_| io::Error::other("another reader failed"))?;
+        file.seek(SeekFrom::Start(self.position))?;
+        file.read(buffer).inspect(|length| self.position += *length as u64)
     }
 }
 

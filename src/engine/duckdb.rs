@@ -2,23 +2,22 @@
 
 use std::sync::Arc;
 
+use super::{Access, Described, Engine, Row};
+use crate::error::{Context, Error, Result};
+use crate::scratch::Scratch;
+use crate::spec::Resources;
+use crate::stop::Stop;
+use crate::value::Reading;
 use duckdb::arrow::array::{Array, AsArray, RecordBatch, StringArray};
 use duckdb::arrow::compute::cast;
 use duckdb::arrow::datatypes::DataType;
 use duckdb::vscalar::{ArrowFunctionSignature, VArrowScalar};
 use duckdb::{AccessMode, Config, Connection};
-use tempfile::TempDir;
-
-use super::{Access, Described, Engine, Row};
-use crate::error::{Context, Error, Result};
-use crate::spec::Resources;
-use crate::stop::Stop;
-use crate::value::Reading;
 
 pub struct Duckdb {
     connection: Connection,
     /// Where the database spills. It is declared last, so that it outlives the connection.
-    scratch: Arc<TempDir>,
+    scratch: Arc<Scratch>,
 }
 
 impl From<duckdb::Error> for Error {
@@ -56,9 +55,7 @@ impl Duckdb {
     }
 
     fn start(resources: &Resources, open: impl FnOnce(Config) -> duckdb::Result<Connection>) -> Result<Self> {
-        let scratch = TempDir::with_prefix("whydiff-")
-            .context("cannot make a temporary folder")
-            .map_err(|error| error.hint("set TMPDIR to a folder with room"))?;
+        let scratch = Scratch::new()?;
         // A quarter of the limit is left for the rows that come back.
         let mut config = Config::default()
             .enable_autoload_extension(false)?

@@ -5,6 +5,7 @@ mod blocking;
 mod duckdb;
 pub mod files;
 mod identity;
+pub mod keepalive;
 mod mysql;
 #[cfg(feature = "odbc")]
 mod odbc;

@@ -30,7 +30,8 @@ pub fn connect(connection: &Connection, stop: &Stop) -> Result<Server<MySql>> {
     {
         options = options.password(&password);
     }
-    Server::connect(options, address.patience, stop)
+    let port = options.get_port();
+    Server::connect(options, address.patience, stop).inspect(|_| super::keepalive::enable(port))
 }
 
 /// A setting from the `[client]` group of `~/.my.cnf`.

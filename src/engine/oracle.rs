@@ -33,6 +33,7 @@ pub fn connect(connection: &Connection, stop: &Stop) -> Result<Blocking> {
             ErrorKind::DbError(_) => interpret(cause),
             _ => super::unreachable(cause),
         })?;
+        super::keepalive::enable(address.port().unwrap_or(port));
         connection.set_module(&address.tag()).map_err(interpret)?;
         Ok(Box::new(Oracle(connection)))
     })

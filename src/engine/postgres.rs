@@ -37,7 +37,8 @@ pub fn connect(connection: &Connection, stop: &Stop) -> Result<Server<Postgres>>
     if options.get_application_name().is_none() {
         options = options.application_name("whydiff");
     }
-    Server::connect(options, address.patience, stop)
+    let port = options.get_port();
+    Server::connect(options, address.patience, stop).inspect(|_| super::keepalive::enable(port))
 }
 
 impl Protocol for Postgres {

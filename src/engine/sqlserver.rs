@@ -101,6 +101,7 @@ async fn log_in(mut config: Config, mut name: String, mut port: u16) -> Result<L
         let socket =
             TcpStream::connect((host, port)).await.and_then(|socket| socket.set_nodelay(true).map(|()| socket));
         let socket = socket.map_err(|cause| super::unreachable(cause).within(format!("{host}:{port}")))?;
+        super::keepalive::enable(port);
         match Client::connect(config.clone(), socket.compat_write()).await {
             Err(tiberius::error::Error::Routing { host, port: next }) => (name, port) = (host, next),
             result => return result.map_err(interpret_refusal),

@@ -49,7 +49,7 @@ impl Client {
             _ => error,
         })?;
         // An answer that cannot be kept is only asked for again.
-        let _ = path.map(|path| Output::create(&path)?.private()?.write_whole(choice.to_string().as_bytes()));
+        let _ = path.map(|path| Output::create(&path)?.private().write_whole(choice.to_string().as_bytes()));
         Ok(choice)
     }
 

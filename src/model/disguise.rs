@@ -20,7 +20,7 @@ impl Disguise {
         let fresh = || {
             let secret = Uuid::new_v4().to_string();
             // If it cannot be kept, pseudonyms differ from run to run, and nothing worse.
-            let _ = path.map(|path| Output::create(&path)?.private()?.write_whole(secret.as_bytes()));
+            let _ = path.map(|path| Output::create(&path)?.private().write_whole(secret.as_bytes()));
             secret
         };
         Self { secret: kept.unwrap_or_else(fresh) }

@@ -13,6 +13,7 @@ use super::{
 use crate::explain::{self, Check, RowDiff, Slot};
 use crate::phrase::{counted, listed, shortened};
 use crate::plan::Plan;
+use crate::profile::MIN_ROWS_TO_HIDE_AMONG;
 use crate::schema::{Change, changes};
 use crate::side::{Both, Side};
 use crate::spec::{Accepted, Algorithm, FileOptions, Origin, Relation, Spec};
@@ -114,6 +115,10 @@ fn warnings(outcome: &Outcome) -> Vec<String> {
         };
         warnings.push(format!("each column holds the same values on both sides{but}; a profile cannot see values that moved between rows, and --algorithm cascade can"));
     }
+    let (plan, has_left_out) = (outcome.plan, !outcome.plan.excluded.is_empty());
+    if plan.value_indexes().is_empty() && (has_left_out || plan.unpaired.any(|names| !names.is_empty())) {
+        warnings.push("no column was compared but the key, so a changed row cannot be seen".to_string());
+    }
     if outcome.spec.recheck.is_some() {
         warnings.push("only the keys in the --recheck file were compared".to_string());
     }
@@ -136,8 +141,12 @@ fn cluster(outcome: &Outcome, found: &explain::Cluster, ids: &mut HashSet<String
     let literals = if is_redacted { Literals::Redacted } else { Literals::Shown };
     let side = found.slot.lone_side().unwrap_or(Side::Source);
     let writer = RuleWriter { plan, side, literals };
-    let condition =
-        writer.condition(&if is_redacted { found.condition.rounded_outward(plan) } else { found.condition.clone() });
+    let condition = match is_redacted {
+        // Even a widened range could start at the value of one of so few rows.
+        true if rows < MIN_ROWS_TO_HIDE_AMONG => None,
+        true => writer.condition(&found.condition.rounded_outward(plan)),
+        false => writer.condition(&found.condition),
+    };
     let words = if is_redacted { &found.words.redacted } else { &found.words.full };
     // A range that was widened takes in rows that were not counted.
     let is_rough = is_redacted && condition != writer.condition(&found.condition);

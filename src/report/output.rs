@@ -1,18 +1,18 @@
 //! Files that appear whole or not at all.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
-
-use tempfile::{Builder, TempPath};
 
 use crate::error::{Error, Result};
 
 pub struct Output {
     path: PathBuf,
+    /// It has no name until `commit`, so a run that is killed leaves nothing behind.
     file: File,
-    /// `None` for a device or a pipe, which is written directly.
-    draft: Option<TempPath>,
+    /// A device or a pipe is written directly.
+    is_direct: bool,
+    permissions: Option<Permissions>,
 }
 
 impl Output {
@@ -23,30 +23,27 @@ impl Output {
     fn open(path: &Path) -> io::Result<Self> {
         let existing = fs::metadata(path).ok();
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) || path.starts_with("/dev") {
-            return Ok(Self {
-                path: path.to_path_buf(),
-                file: OpenOptions::new().append(true).open(path)?,
-                draft: None,
-            });
+            let file = OpenOptions::new().append(true).open(path)?;
+            return Ok(Self { path: path.to_path_buf(), file, is_direct: true, permissions: None });
         }
         // Through a link, it is the linked file that is replaced.
         let path = if existing.is_some() { fs::canonicalize(path)? } else { path.to_path_buf() };
-        let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        fs::metadata(folder)?;
-        // Made as any file is, so that it gets the usual permissions rather than a temporary file's.
-        let (file, draft) =
-            Builder::new().prefix(".whydiff-").make_in(folder, |path| File::create_new(path))?.into_parts();
-        existing.map_or(Ok(()), |existing| file.set_permissions(existing.permissions()))?;
-        Ok(Self { path, file, draft: Some(draft) })
+        fs::metadata(folder_of(&path))?;
+        let file = tempfile::tempfile_in(folder_of(&path))?;
+        Ok(Self { path, file, is_direct: false, permissions: existing.map(|existing| existing.permissions()) })
+    }
+
+    /// Replaces a file that other runs may be replacing too. `new_text` reads it while they wait.
+    pub fn update(path: &Path, new_text: impl FnOnce() -> Result<String>) -> Result<()> {
+        let _lock = lock(path).map_err(|cause| failure(path, &cause))?;
+        Self::create(path)?.write_whole(new_text()?.as_bytes())
     }
 
     /// Lets only its owner read it.
-    pub fn private(self) -> Result<Self> {
+    pub fn private(mut self) -> Self {
         #[cfg(unix)]
-        self.file
-            .set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))
-            .map_err(|cause| self.error(&cause))?;
-        Ok(self)
+        self.permissions.replace(std::os::unix::fs::PermissionsExt::from_mode(0o600));
+        self
     }
 
     pub fn error(&self, cause: &io::Error) -> Error {
@@ -58,10 +55,43 @@ impl Output {
         self.commit()
     }
 
-    pub fn commit(self) -> Result<()> {
-        let Some(draft) = self.draft else { return Ok(()) };
+    pub fn commit(mut self) -> Result<()> {
+        if self.is_direct { Ok(()) } else { self.put_in_place().map_err(|cause| self.error(&cause)) }
+    }
+
+    fn put_in_place(&mut self) -> io::Result<()> {
+        // Made as any file is, so that it gets the usual permissions rather than a temporary file's.
+        let mut draft = tempfile::Builder::new()
+            .prefix(".whydiff-")
+            .make_in(folder_of(&self.path), |path| File::create_new(path))?;
+        if let Some(permissions) = self.permissions.take() {
+            draft.as_file().set_permissions(permissions)?;
+        }
+        self.file.rewind()?;
+        io::copy(&mut self.file, draft.as_file_mut())?;
         // Some file systems report a full disk only now.
-        self.file.sync_all().and_then(|()| Ok(draft.persist(&self.path)?)).map_err(|cause| failure(&self.path, &cause))
+        draft.as_file().sync_all()?;
+        Ok(draft.persist(&self.path).map(drop)?)
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
+}
+
+/// Locks the file that has this name now. The run that held the lock before may have replaced the one that was opened.
+fn lock(path: &Path) -> io::Result<File> {
+    loop {
+        let file = OpenOptions::new().create(true).append(true).open(path)?;
+        file.lock()?;
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::MetadataExt;
+            if file.metadata()?.ino() != fs::metadata(path)?.ino() {
+                continue;
+            }
+        }
+        return Ok(file);
     }
 }
 

@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
-
-use tempfile::NamedTempFile;
 
 use super::build::{listed_columns, shown};
 use super::{Output, Report, Sample};
@@ -14,6 +13,7 @@ use crate::error::{Context, Error, Result};
 use crate::explain::{Explanation, RowDiff, Slot};
 use crate::plan::Plan;
 use crate::plan::layout::Layout;
+use crate::scratch::Scratch;
 use crate::side::Side;
 use crate::spec::Resources;
 use crate::value::number;
@@ -61,10 +61,11 @@ impl RowsFile {
             .zip(&report.clusters)
             .map(|(found, reported)| (found.slot, reported.id.as_str()))
             .collect();
-        let staging = (self.format == Format::Parquet)
-            .then(|| NamedTempFile::with_prefix("whydiff-").map(BufWriter::new))
-            .transpose()
-            .context(STAGING)?;
+        let mut staging = None;
+        if self.format == Format::Parquet {
+            let folder = Scratch::new()?;
+            staging = Some((BufWriter::new(File::create(folder.path().join(STAGED_CSV)).context(STAGING)?), folder));
+        }
         let mut writer = RowsWriter {
             plan,
             explanation,
@@ -83,6 +84,7 @@ impl RowsFile {
     }
 }
 
+const STAGED_CSV: &str = "rows.csv";
 const STAGING: &str = "cannot write the rows to a temporary file";
 
 pub struct RowsWriter<'a> {
@@ -92,7 +94,7 @@ pub struct RowsWriter<'a> {
     format: Format,
     output: BufWriter<Output>,
     /// Parquet is written as CSV first, and converted by the embedded engine.
-    staging: Option<BufWriter<NamedTempFile>>,
+    staging: Option<(BufWriter<File>, Scratch)>,
     longest_line: usize,
 }
 
@@ -146,22 +148,22 @@ impl RowsWriter<'_> {
 
     fn put(&mut self, bytes: &[u8]) -> Result<()> {
         match &mut self.staging {
-            Some(staging) => staging.write_all(bytes).context(STAGING),
+            Some((staging, _)) => staging.write_all(bytes).context(STAGING),
             None => self.output.write_all(bytes).map_err(|cause| self.output.get_ref().error(&cause)),
         }
     }
 
     pub fn finish(mut self, resources: &Resources) -> Result<()> {
-        if let Some(mut staging) = self.staging.take() {
+        if let Some((mut staging, folder)) = self.staging.take() {
             staging.flush().context(STAGING)?;
-            let parquet = NamedTempFile::with_prefix("whydiff-").context(STAGING)?.into_temp_path();
+            let parquet = folder.path().join("rows.parquet");
             Store::new(resources)?.csv_to_parquet(
-                staging.get_ref().path(),
+                &folder.path().join(STAGED_CSV),
                 &parquet,
                 &table_header(self.plan),
                 self.longest_line,
             )?;
-            io::copy(&mut std::fs::File::open(&parquet).context(STAGING)?, &mut self.output)
+            io::copy(&mut File::open(&parquet).context(STAGING)?, &mut self.output)
                 .map_err(|cause| self.output.get_ref().error(&cause))?;
         }
         self.output.flush().map_err(|cause| self.output.get_ref().error(&cause))?;

@@ -22,7 +22,7 @@ pub use names::{find_name, matches_pattern};
 pub use pairing::Pairing;
 pub use tables::{Portrait, match_tables};
 
-use crate::sql::Dialect;
+use crate::sql::{Dialect, TableName};
 use crate::value::{Family, Spelling, Tally};
 
 #[derive(Clone, Debug, Default)]
@@ -35,6 +35,12 @@ pub struct Schema {
     pub foreign_keys: Vec<(Vec<String>, String)>,
     /// It is a table. A view, query or file has no constraints to lose.
     pub has_constraints: bool,
+    /// Its name in the catalog, if it has one.
+    pub table: Option<TableName>,
+    /// A policy may hide rows from this user.
+    pub has_row_security: bool,
+    /// The columns whose values a policy may replace for this user.
+    pub masked: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]

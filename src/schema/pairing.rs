@@ -37,6 +37,7 @@ impl Pairing {
         let mut pairing = Self { pairs: Vec::new(), matches: Vec::new(), wanted, barred: Vec::new(), warnings };
         pairing.add_stated(spec, &names)?;
         pairing.add_saved(spec, &names)?;
+        pairing.keep_renamed_targets(spec, &names)?;
         pairing.add_by_name(&names)?;
         Ok(pairing)
     }
@@ -113,6 +114,23 @@ impl Pairing {
                     }]);
                 }
                 _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// `--exclude` means the source's column if the source has one of that name. A column of the target that merely
+    /// shares the name, and is paired with another, stays in.
+    fn keep_renamed_targets(&mut self, spec: &Spec, names: &Both<Vec<&str>>) -> Result<()> {
+        let mut left_out_by_connection = Vec::new();
+        for pattern in &spec.sides.target.exclude {
+            left_out_by_connection.extend(matches_pattern(pattern, &names.target)?);
+        }
+        for pair in &self.pairs {
+            let has_namesake = names.source.iter().any(|name| name.eq_ignore_ascii_case(names.target[pair.target]));
+            let is_excluded = Both::from_fn(|side| self.wanted[side][pair[side]] == Choice::Excluded);
+            if has_namesake && is_excluded == Both::new(false, true) && !left_out_by_connection.contains(&pair.target) {
+                self.wanted.target[pair.target] = Choice::Unnamed;
             }
         }
         Ok(())

@@ -1,11 +1,10 @@
-//! Connection URLs, and keeping their passwords out of everything that is shown.
+//! Connection URLs.
 
 use std::fmt::{self, Debug, Display};
-use std::sync::LazyLock;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
-use regex::Regex;
 
+use super::masking::{MASK, credentials_end, is_known_secret, masked_with, without_secrets};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,9 +61,6 @@ pub struct Connection {
     url: String,
 }
 
-static QUERY_START: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"/[^/@?]*(\?)[A-Za-z_\[\]-]+=").expect("valid pattern"));
-
 impl Connection {
     pub fn is_url(text: &str) -> bool {
         text.split_once("://").is_some_and(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+'))
@@ -114,6 +110,12 @@ impl Connection {
         &self.url
     }
 
+    /// Tells it from any other connection, and stays the same when a password changes. It may hold a secret under
+    /// a name that is not known as one, so it is only ever hashed.
+    pub fn identity(&self) -> String {
+        masked_with(&self.url, |name, value| if is_known_secret(name) { MASK } else { value }.to_string())
+    }
+
     /// The database file, for the engines that have one.
     pub fn path(&self) -> Option<&str> {
         matches!(self.driver, Driver::Sqlite | Driver::Duckdb)
@@ -122,19 +124,9 @@ impl Connection {
     }
 }
 
-fn starts_parameters(rest: &str, at: usize) -> bool {
-    static HOST: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(^|@)[A-Za-z0-9_.-]*(:[0-9]+)?$").expect("valid pattern"));
-    let name = rest[at + 1..].split_once('=').map_or("", |(name, _)| name);
-    HOST.is_match(&rest[..at]) && !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_')
-}
-
 /// People paste passwords as they are, so `@`, `/`, `#` and a stray `%` are taken literally.
 fn encode_credentials(rest: &str) -> String {
-    let end = QUERY_START.captures(rest).and_then(|found| found.get(1)).map_or(rest.len(), |mark| mark.start());
-    // With no path, the parameters start at the first `?` that has a host before it and no password around it.
-    let end = rest[..end].match_indices('?').map(|(at, _)| at).find(|at| starts_parameters(rest, *at)).unwrap_or(end);
-    let Some(at) = rest[..end].rfind('@') else { return rest.to_string() };
+    let Some(at) = credentials_end(rest) else { return rest.to_string() };
     let encode = |part: &str| {
         let bytes: Vec<u8> = percent_decode_str(part).collect();
         percent_encode(&bytes, NON_ALPHANUMERIC).to_string().replace("%5F", "_").replace("%2D", "-").replace("%2E", ".")
@@ -143,19 +135,9 @@ fn encode_credentials(rest: &str) -> String {
     format!("{}{}", credentials.join(":"), &rest[at..])
 }
 
-/// Masks the password of any URL in `text`, whether or not the URL is well formed.
-pub fn without_secrets(text: &str) -> String {
-    static IN_USER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(:/{1,2}[^:/\s]*):\S*@").expect("valid pattern"));
-    static IN_QUERY: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)([?&;][a-z_.-]*(?:password|pwd|token|secret|passphrase|_?key))=[^&\s]*")
-            .expect("valid pattern")
-    });
-    IN_USER.replace_all(&IN_QUERY.replace_all(text, "$1=***"), "$1:***@").into_owned()
-}
-
 impl Display for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&without_secrets(&self.url))
+        f.write_str(&without_secrets(&masked_with(&self.url, |_, _| MASK.to_string())))
     }
 }
 

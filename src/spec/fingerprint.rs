@@ -25,7 +25,7 @@ impl Spec {
         };
         let mut all = json!(settings);
         for (name, side) in [("source", &self.sides.source), ("target", &self.sides.target)] {
-            all[name] = json!([side.origin.address(), side.filters, side.exclude]);
+            all[name] = json!([side.origin.identity(), side.filters, side.exclude]);
         }
         all["accept"] = json!(self.accepted);
         all["mappings"] =
@@ -44,10 +44,7 @@ impl Spec {
         let mut stamps = String::new();
         for side in [&self.sides.source, &self.sides.target] {
             let Origin::File { path, .. } = &side.origin else { continue };
-            let is_glob = path != "-" && !Path::new(path).exists();
-            let paths: Vec<PathBuf> =
-                if is_glob { glob::glob(path).ok()?.flatten().collect() } else { vec![path.into()] };
-            for path in paths {
+            for path in files_named(path) {
                 let file = path.metadata().ok().filter(|file| file.is_file())?;
                 let modified = file.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
                 stamps += &format!("{} {} {} ", path.display(), file.len(), modified.as_nanos());
@@ -55,4 +52,12 @@ impl Spec {
         }
         Some(stamps)
     }
+}
+
+/// The file itself if it exists, and otherwise the matches of a glob.
+pub fn files_named(path: &str) -> Vec<PathBuf> {
+    if path == "-" || Path::new(path).exists() {
+        return vec![path.into()];
+    }
+    glob::glob(path).into_iter().flatten().flatten().collect()
 }

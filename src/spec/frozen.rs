@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::file::{ConnectionSettings, VERSION};
-use super::{Connection, Settings, SpecFile, without_secrets};
+use super::masking::{is_known_secret, masked_with};
+use super::{Connection, Settings, SpecFile};
 use crate::error::{Context, Result};
 use crate::phrase::printable;
 use crate::side::Both;
@@ -23,7 +24,7 @@ pub struct Resolved<'a> {
 /// `left_out` are remarks on comparisons that could not be resolved. Paths are made to start from the file's folder.
 pub fn frozen(comparisons: Vec<Resolved>, left_out: &[String], file: &SpecFile, path: &Path) -> Result<String> {
     let folder = std::path::absolute(path).context("bad path")?.parent().map(Path::to_path_buf).unwrap_or_default();
-    let mut writer = Writer { file, folder, connections: BTreeMap::new() };
+    let mut writer = Writer { file, folder, connections: BTreeMap::new(), names: BTreeMap::new() };
     let comment =
         |remarks: &[String]| remarks.iter().map(|remark| format!("# {}\n", printable(remark))).collect::<String>();
     let mut body = String::new();
@@ -71,6 +72,8 @@ struct Writer<'a> {
     file: &'a SpecFile,
     folder: PathBuf,
     connections: BTreeMap<String, ConnectionSettings>,
+    /// The name that each connection has been given, by how it was written.
+    names: BTreeMap<String, String>,
 }
 
 impl Writer<'_> {
@@ -94,42 +97,39 @@ impl Writer<'_> {
 
     /// Returns the name that it has in the file.
     fn connection(&mut self, written: &str, side: &str) -> String {
-        let named = self.file.written_connection(written);
-        let mut settings =
-            named.clone().unwrap_or(ConnectionSettings { url: written.to_string(), ..ConnectionSettings::default() });
-        let original = settings.url.clone();
-        let variable = format!(
-            "${{{}_PASSWORD}}",
-            if named.is_some() { written } else { side }
-                .to_uppercase()
-                .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
-        );
-        settings.url = match Connection::parse(&original) {
-            Ok(connection) if connection.path().is_some() && !original.contains("${") => {
-                format!("{}://{}", connection.dialect(), self.path(Path::new(connection.path().unwrap_or_default())))
-            }
-            _ if is_password_a_variable(&original) => original,
-            Ok(connection) if !original.contains("${") => connection.to_string().replace("***", &variable),
-            _ => without_secrets(&original).replace("***", &variable),
-        };
-        let is_alike = |other: &ConnectionSettings| {
-            named.is_none() && without_secrets(&other.url) == without_secrets(&settings.url)
-        };
-        if let Some((name, _)) = self.connections.iter().find(|(_, other)| is_alike(other)) {
+        if let Some(name) = self.names.get(written) {
             return name.clone();
         }
+        let named = self.file.written_connection(written);
         let mut free = (1..).map(|number| if number == 1 { side.to_string() } else { format!("{side}_{number}") });
         let is_free = |name: &String| !self.connections.contains_key(name) && !self.file.has_connection(name);
         let name = if named.is_some() { written.to_string() } else { free.find(is_free).unwrap_or_default() };
+        let mut settings = named.unwrap_or(ConnectionSettings { url: written.to_string(), ..Default::default() });
+        settings.url = match Connection::parse(&settings.url) {
+            _ if settings.url.contains("${") => with_variables(&settings.url, &name),
+            Ok(connection) => match connection.path() {
+                Some(path) => format!("{}://{}", connection.dialect(), self.path(Path::new(path))),
+                None => with_variables(connection.secret_url(), &name),
+            },
+            Err(_) => with_variables(&settings.url, &name),
+        };
         self.connections.insert(name.clone(), settings);
+        self.names.insert(written.to_string(), name.clone());
         name
     }
 }
 
-/// Whether all that masking would hide is one `${VARIABLE}`.
-fn is_password_a_variable(url: &str) -> bool {
-    let masked = without_secrets(url);
-    let hidden = masked.split_once("***").and_then(|(before, after)| url.strip_prefix(before)?.strip_suffix(after));
-    let name = hidden.and_then(|hidden| hidden.strip_prefix("${")?.strip_suffix('}'));
-    name.is_some_and(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
+/// The URL with a variable in place of each value that may be a secret. The first that certainly is one is
+/// `${CONNECTION_PASSWORD}`, and the others are named for their parameters.
+fn with_variables(url: &str, connection: &str) -> String {
+    let mut has_password = false;
+    masked_with(url, |parameter, value| {
+        let variable = value.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+        if variable.is_some_and(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_')) {
+            return value.to_string();
+        }
+        let is_password = is_known_secret(parameter) && !std::mem::replace(&mut has_password, true);
+        let name = format!("{connection}_{}", if is_password { "password" } else { parameter });
+        format!("${{{}}}", name.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+    })
 }

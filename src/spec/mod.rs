@@ -7,6 +7,7 @@ mod file;
 mod fingerprint;
 mod frozen;
 mod mappings;
+mod masking;
 mod model;
 mod scale;
 mod serving;
@@ -23,11 +24,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use accept::{Accepted, RULES_VERSION, Waived};
-pub use connection::{Connection, Driver, without_secrets};
+pub use connection::{Connection, Driver};
 pub use file::{DEFAULT_PATH, SpecFile};
-pub use fingerprint::Fingerprint;
+pub use fingerprint::{Fingerprint, files_named};
 pub use frozen::{Resolved, frozen};
 pub use mappings::{Correction, Corrections};
+pub use masking::without_secrets;
 pub use model::ModelSpec;
 pub use scale::{Grain, Incremental, Period, Sampling, Slicing};
 pub use serving::AgentSettings;
@@ -167,10 +169,23 @@ impl Origin {
         }
     }
 
-    /// What tells it from any other, without a password.
+    /// Its connection and its name or query, fit to be shown.
     pub fn address(&self) -> String {
-        let name = if let Some(Relation::Query(sql)) = self.relation() { sql } else { self.name() };
-        self.connection().map_or(name.to_string(), |connection| format!("{connection} {name}"))
+        self.behind(Connection::to_string)
+    }
+
+    /// What tells it from any other. It is only ever hashed.
+    pub fn identity(&self) -> String {
+        self.behind(Connection::identity)
+    }
+
+    fn table_or_query(&self) -> &str {
+        if let Some(Relation::Query(sql)) = self.relation() { sql } else { self.name() }
+    }
+
+    fn behind(&self, prefix: fn(&Connection) -> String) -> String {
+        let name = self.table_or_query();
+        self.connection().map_or(name.to_string(), |connection| format!("{} {name}", prefix(connection)))
     }
 
     pub fn relation(&self) -> Option<&Relation> {

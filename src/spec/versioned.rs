@@ -12,7 +12,7 @@ use crate::phrase::suggestion;
 
 const MAX_BYTES: u64 = 16 << 20;
 
-/// A file without a version is of version 1.
+/// Reads every version up to `supported`. A file without a version is of version 1.
 pub fn read<T: DeserializeOwned>(path: &Path, supported: u32, if_missing: &str) -> Result<T> {
     let mut text = String::new();
     let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text));
@@ -29,9 +29,9 @@ fn parse<T: DeserializeOwned>(text: &str, supported: u32) -> Result<T> {
         return Err(Error::new("it is larger than 16 MiB"));
     }
     // The version is read first, since a later format would otherwise fail on its new keys.
-    match parse_toml::<Versioned>(text)?.version.filter(|&version| version != supported) {
+    match parse_toml::<Versioned>(text)?.version.filter(|&version| !(1..=supported).contains(&version)) {
         Some(version) => {
-            Err(Error::new(format!("it is of version {version}, and this release reads version {supported}"))
+            Err(Error::new(format!("it is of version {version}, and this release reads up to version {supported}"))
                 .hint("upgrade whydiff"))
         }
         None => parse_toml(text),

@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Spec;
+use super::{Incremental, Origin, SideSpec, Spec};
 use crate::error::{Context, Result};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// Rows that were the same under these may not be without them.
 const NARROWING: [&str; 10] = [
     "columns",
@@ -40,7 +41,10 @@ pub struct Watermark {
     /// A hash of the settings that let differences pass, if there are any.
     #[serde(skip_serializing_if = "Option::is_none")]
     scope: Option<String>,
-    pub value: String,
+    /// A hash of all that tells the two sides from others, some of which may not be shown. Version 1 had none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
+    value: String,
 }
 
 fn read(path: &Path) -> Result<Vec<Watermark>> {
@@ -55,36 +59,62 @@ fn read(path: &Path) -> Result<Vec<Watermark>> {
 impl Watermark {
     pub const DEFAULT_PATH: &str = "whydiff.watermarks.toml";
 
-    /// A side is known by its connection, relation and filters, since other rows need another watermark.
-    pub fn new(spec: &Spec, column: &str, value: String) -> Self {
-        let sides = spec.sides.as_ref().map(|side| {
-            let filters = side.filters.iter().map(|filter| format!(" where {filter}"));
-            side.origin.address() + &filters.collect::<String>()
-        });
+    fn new(spec: &Spec, mode: &Incremental, value: String) -> Self {
+        let sides = spec.sides.as_ref().map(|side| with_filters(side.origin.address(), side));
         let narrowing = spec.fingerprint().into_iter().filter(|(name, _)| NARROWING.contains(&name.as_str()));
         let mut parts: Vec<String> = narrowing.map(|(name, hash)| name + &hash).collect();
         parts.extend([&spec.sides.source, &spec.sides.target].iter().flat_map(|side| side.exclude.clone()));
         let scope = (!parts.is_empty()).then(|| format!("{:016x}", xxh3_64(parts.join(" ").as_bytes())));
-        Self { source: sides.source, target: sides.target, column: column.to_string(), scope, value }
+        let identities = spec.sides.as_ref().map(|side| identity(side, &mode.path));
+        let id = hex::encode(&Sha256::digest(serde_json::json!([identities, spec.all_text]).to_string())[..12]);
+        Self { source: sides.source, target: sides.target, column: mode.column.clone(), scope, id: Some(id), value }
     }
 
-    fn is_about_the_same(&self, other: &Self) -> bool {
-        (&self.source, &self.target, &self.column, &self.scope)
-            == (&other.source, &other.target, &other.column, &other.scope)
+    /// An entry of version 1 does not say which sheet it was about, so it serves no comparison that names one.
+    fn is_about(&self, spec: &Spec, wanted: &Self) -> bool {
+        let is_named = |name: &String, side: &SideSpec| {
+            let has_sheet = matches!(&side.origin, Origin::File { options, .. } if options.sheet.is_some());
+            !has_sheet && *name == with_filters(side.origin.identity(), side)
+        };
+        let has_same_sides = match self.id {
+            Some(_) => self.id == wanted.id,
+            None => is_named(&self.source, &spec.sides.source) && is_named(&self.target, &spec.sides.target),
+        };
+        has_same_sides && (&self.column, &self.scope) == (&wanted.column, &wanted.scope)
     }
 
-    pub fn saved(spec: &Spec, column: &str, path: &Path) -> Result<Option<String>> {
-        let wanted = Self::new(spec, column, String::new());
-        Ok(read(path)?.into_iter().find(|saved| saved.is_about_the_same(&wanted)).map(|saved| saved.value))
+    pub fn saved(spec: &Spec, mode: &Incremental) -> Result<Option<String>> {
+        let wanted = Self::new(spec, mode, String::new());
+        Ok(read(&mode.path)?.into_iter().rfind(|saved| saved.is_about(spec, &wanted)).map(|saved| saved.value))
     }
 
-    /// The file's text with this watermark in it.
-    pub fn added_to(self, path: &Path) -> Result<String> {
-        let mut watermark = read(path)?;
-        watermark.retain(|saved| !saved.is_about_the_same(&self));
-        watermark.push(self);
+    /// The file's text with this comparison's watermark at `value`.
+    pub fn file_with(spec: &Spec, mode: &Incremental, value: String) -> Result<String> {
+        let (mut watermark, own) = (read(&mode.path)?, Self::new(spec, mode, value));
+        watermark.retain(|saved| !saved.is_about(spec, &own));
+        watermark.push(own);
         let text = toml::to_string(&WatermarksFile { version: Some(VERSION), watermark })
             .context("cannot write the watermarks")?;
         Ok(format!("# Rows before each value were found the same. Delete an entry to compare them all again.\n{text}"))
     }
+}
+
+fn with_filters(name: String, side: &SideSpec) -> String {
+    side.filters.iter().fold(name, |name, filter| format!("{name} where {filter}"))
+}
+
+/// A file is known by its path from the folder of the watermarks, so that a project can be moved.
+fn identity(side: &SideSpec, watermarks: &Path) -> serde_json::Value {
+    let absolute = |path: &Path| std::path::absolute(path).unwrap_or_default();
+    let place = |path: &str| {
+        let (path, file) = (absolute(Path::new(path)), absolute(watermarks));
+        let inside = file.parent().and_then(|folder| path.strip_prefix(folder).ok());
+        inside.unwrap_or(&path).to_string_lossy().into_owned()
+    };
+    let origin = match (&side.origin, side.origin.connection().and_then(|connection| connection.path())) {
+        (Origin::File { path, options }, _) => serde_json::json!([place(path), options]),
+        (origin, Some(path)) => serde_json::json!([place(path), origin.table_or_query()]),
+        (origin, None) => origin.identity().into(),
+    };
+    serde_json::json!([origin, side.filters])
 }

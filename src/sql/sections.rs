@@ -83,6 +83,13 @@ pub struct Session {
     pub before_join: Option<String>,
     /// Recovers from that failure, and makes the next join need none.
     pub after_cramped_join: Option<String>,
+    /// Sets a savepoint, and returns to it. They go around a statement that may fail.
+    pub savepoint: Option<[String; 2]>,
+    /// A statement that fails leaves the transaction as it was.
+    #[serde(default)]
+    pub survives_failure: bool,
+    /// They go around a read of a table's first rows, where those could otherwise be any rows.
+    pub stored_order: Option<[String; 2]>,
     /// What the report says of the snapshot.
     pub consistency: String,
     /// Text whose digest is checked on connecting.
@@ -108,6 +115,16 @@ pub struct Catalog {
     pub foreign_keys: String,
     /// A column, and its comment.
     pub comments: String,
+    /// Each returns `rows` for a policy that filters the table's rows, or `mask` and a column. A failure is passed over.
+    #[serde(default)]
+    pub policies: Vec<String>,
+    /// Fails if row-level security applies to `{relation}` for this user.
+    #[serde(default, deserialize_with = "unless_empty")]
+    pub row_security_probe: Option<String>,
+    /// A column that a rising sequence fills, the sequence's name, and its next value or else a statement that
+    /// returns it. Both are NULL if this user may not read it.
+    #[serde(default)]
+    pub sequences: String,
     /// Patterns for types, each with a size: an integer's bits, a time's fractional digits, or else a length,
     /// with 0 for no limit. A size in the type's own name wins, but for integers.
     pub sizes: Vec<(String, u32)>,

@@ -5,7 +5,8 @@ use super::{Dialect, DiffQuery, Hash, TableName, Travel};
 use crate::error::Result;
 use crate::spec::Moment;
 
-const PLACEHOLDERS: [(&str, &str); 26] = [
+const PLACEHOLDERS: [(&str, &str); 27] = [
+    ("relation_text", "'t'"),
     ("v", "c"),
     ("n", "2"),
     ("text", "'2031-01-01'"),
@@ -46,10 +47,12 @@ impl Dialect {
             &catalog.keys,
             &catalog.foreign_keys,
             &catalog.comments,
+            &catalog.sequences,
             &catalog.describe,
         ];
         let whole = optional
             .chain(asked)
+            .chain(&catalog.policies)
             .chain([&writing.default_schema, &writing.read_mark])
             .chain(&session.open)
             .chain(&session.begin);

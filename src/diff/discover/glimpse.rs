@@ -43,6 +43,9 @@ pub struct Aligned {
     pub is_unique: bool,
 }
 
+/// For digests that decide how tables and columns are paired. It is fixed, so that every run decides alike.
+pub const PAIRING_SALT: &str = "whydiff";
+
 /// A digest under it means nothing outside this run.
 pub fn new_salt() -> String {
     let random = || std::hash::RandomState::new().hash_one(0);
@@ -63,7 +66,7 @@ impl Sample {
         salt: Option<&str>,
     ) -> Result<Self> {
         let limit = HEAD_ROWS * groups.len().max(1) as u64;
-        let mut rows = session.table(&sql.glimpse(&groups, rate, salt, limit)?)?;
+        let mut rows = session.in_stored_order(|session| session.table(&sql.glimpse(&groups, rate, salt, limit)?))?;
         for row in rows.iter_mut().filter(|_| salt.is_none()) {
             for (cell, column) in row.iter_mut().zip(&sql.plan.columns) {
                 *cell = column.canonical(Side::Source, cell.as_deref()).map(String::from);
@@ -163,7 +166,12 @@ impl Sampler {
         let solos = Both::try_from_fn(|side| Plan::solo(spec, &inputs[side])?.with_exact_forms())?;
         let rows = sessions
             .each(|side, session| session.count(&Statements { plan: &solos[side], hash }.count(Side::Source)?))?;
-        Ok(Self { solos, hash, salt: spec.keeps_values_in_place().then(new_salt), rows: rows.source.max(rows.target) })
+        Ok(Self {
+            solos,
+            hash,
+            salt: spec.keeps_values_in_place().then(|| PAIRING_SALT.to_string()),
+            rows: rows.source.max(rows.target),
+        })
     }
 
     /// Each side's first rows.

@@ -4,7 +4,7 @@ mod candidates;
 mod glimpse;
 mod trial;
 
-pub use glimpse::{Sample, new_salt};
+pub use glimpse::{PAIRING_SALT, Sample, new_salt};
 
 use super::census::{self, Census};
 use super::sessions::Sessions;

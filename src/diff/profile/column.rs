@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 
 use super::scans::{Binned, Counted, MOST_VALUES, Totals};
 use crate::plan::ColumnPlan;
-use crate::profile::{Bar, Distribution, Frequency, Statistics, bins, rounded};
+use crate::profile::{Bar, Distribution, Frequency, MIN_ROWS_TO_HIDE_AMONG, Statistics, bins, rounded};
 use crate::side::{Both, Side};
+use crate::spec::Spec;
 use crate::sql::{Frequent, Moments};
 use crate::value::{Family, Tolerance, number};
 
@@ -47,8 +48,7 @@ pub struct Scans<'a> {
     pub binned: Both<&'a Binned>,
     pub frequent: Option<&'a Frequent>,
     pub counted: Both<&'a Counted>,
-    /// How many significant digits a mean may have.
-    pub digits: usize,
+    pub spec: &'a Spec,
 }
 
 impl Scans<'_> {
@@ -162,18 +162,22 @@ impl Scans<'_> {
             let variance = (second - first * first).max(0.0);
             (variance.sqrt() * scale, (third - 3.0 * first * second + 2.0 * first.powi(3)) / variance.powf(1.5))
         });
+        let digits = if self.spec.show_values { 6 } else { 3 };
+        // The least and the greatest are cells' own values, and rounding does not change one that is round already.
+        let shows_range = self.spec.show_values || (!self.spec.no_values && totals.numbers >= MIN_ROWS_TO_HIDE_AMONG);
+        let range = if shows_range { totals.extent } else { None };
         Statistics {
             rows: totals.rows,
             nulls: totals.rows - totals.present,
             distinct: if self.is_whole() { self.counted[side].kinds } else { totals.distinct.round() as u64 },
             distinct_estimated: !self.is_whole(),
-            min: totals.extent.map(|extent| rounded(extent.low, 15)).or(binned.months.keys().next().cloned()),
-            max: totals.extent.map(|extent| rounded(extent.high, 15)).or(binned.months.keys().next_back().cloned()),
+            min: range.map(|extent| rounded(extent.low, 15)).or(binned.months.keys().next().cloned()),
+            max: range.map(|extent| rounded(extent.high, 15)).or(binned.months.keys().next_back().cloned()),
             mean: totals
                 .extent
                 .and_then(|extent| extent.centre)
-                .map(|(mean, deviation)| rounded(if mean.abs() < deviation * 1e-9 { 0.0 } else { mean }, self.digits)),
-            deviation: shape.map(|(deviation, _)| rounded(deviation, self.digits.min(4))),
+                .map(|(mean, deviation)| rounded(if mean.abs() < deviation * 1e-9 { 0.0 } else { mean }, digits)),
+            deviation: shape.map(|(deviation, _)| rounded(deviation, digits.min(4))),
             skew: shape
                 .map(|(_, skew)| (skew * 100.0).round() / 100.0)
                 .filter(|skew| skew.is_finite())

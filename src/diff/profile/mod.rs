@@ -49,7 +49,7 @@ fn take(setting: Setting, sessions: &mut Sessions, plan: &Plan, hash: Option<Has
         binned: binned.as_ref().map(|columns| &columns[index]),
         frequent: frequent.iter().find(|asked| asked.column == index),
         counted: counted.as_ref().map(|columns| &columns[index]),
-        digits: if shows_values { 6 } else { 3 },
+        spec: setting.spec,
     };
     Ok(columns().map(|index| scans(index).distribution()).collect())
 }

@@ -40,7 +40,10 @@ pub fn connect(connection: &Connection, access: Access) -> Result<Clickhouse> {
     let mut settings: Vec<(String, String)> = PROTOCOL.map(|(name, value)| (name.into(), value.into())).into();
     settings.push(("log_comment".into(), address.tag()));
     settings.extend(address.part(0).map(|database| ("database".into(), database)));
-    settings.extend((access == Access::Read).then(|| ("readonly".into(), "2".into())));
+    if access == Access::Read {
+        settings.push(("readonly".into(), "2".into()));
+        settings.push(("cancel_http_readonly_queries_on_client_close".into(), "1".into()));
+    }
     let user = address.user().or_else(|| variable("CLICKHOUSE_USER")).unwrap_or("default".into());
     let credentials = (user, address.password().or_else(|| variable("CLICKHOUSE_PASSWORD")));
     let http = Http::new(&root, address.patience, address.get("ca").as_deref())?;
