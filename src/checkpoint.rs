@@ -55,6 +55,7 @@ pub struct Checkpoint {
     /// Held from the first write on, against another run in the same folder.
     lock: Mutex<Option<File>>,
     is_off: AtomicBool,
+    resume: Option<Resume>,
     progress: Progress,
 }
 
@@ -94,7 +95,7 @@ impl Checkpoint {
         let comparisons = specs.iter().map(|(name, spec)| (name.to_string(), spec.fingerprint())).collect();
         let (lock, is_off, progress) = (Mutex::default(), AtomicBool::default(), progress.clone());
         let mut checkpoint =
-            Self { folder, is_required: is_required || resume.is_some(), comparisons, lock, is_off, progress };
+            Self { folder, is_required: is_required || resume.is_some(), comparisons, lock, is_off, resume, progress };
         let kept = resume.map(|resume| checkpoint.kept(resume)).transpose()?.unwrap_or_default();
         if checkpoint.is_required || checkpoint.folder.exists() {
             checkpoint.guarded(|| checkpoint.claim(kept))?;
@@ -219,6 +220,14 @@ impl<'a> Shelf<'a> {
         }
     }
 
+    pub fn is_kept(&self) -> bool {
+        self.checkpoint.is_some()
+    }
+
+    pub fn keeps_differences(&self) -> bool {
+        self.checkpoint.is_some_and(|checkpoint| checkpoint.resume != Some(Resume::Different))
+    }
+
     pub fn has_resumed(&self) -> bool {
         self.has_resumed.load(Ordering::Relaxed)
     }
@@ -278,23 +287,29 @@ impl<'a> Shelf<'a> {
         self.files_of(piece).iter().for_each(|path| drop(fs::remove_file(path)));
     }
 
-    /// The first line of a saved piece, once the later ones have been given to `each`.
+    /// The first line of a saved piece, once the later ones have been given to `each`. A piece whose first line
+    /// shows that it no longer holds counts as not saved.
     pub fn load<T: DeserializeOwned>(
         &self,
         piece: &str,
+        still_holds: impl Fn(&T) -> bool,
         mut each: impl FnMut(&str) -> Result<()>,
     ) -> Result<Option<T>> {
         if !self.checkpoint.is_some_and(Checkpoint::is_claimed) {
             return Ok(None);
         }
         let Some(path) = self.files_of(piece).pop() else { return Ok(None) };
-        self.has_resumed.store(true, Ordering::Relaxed);
         let mut read = || {
             let mut lines = BufReader::new(File::open(&path).context("cannot read it")?)
                 .lines()
                 .map(|line| line.context("cannot read it"));
             let first =
                 serde_json::from_str(&lines.next().transpose()?.unwrap_or_default()).context("it is malformed")?;
+            if !still_holds(&first) {
+                self.forget(piece);
+                return Ok(None);
+            }
+            self.has_resumed.store(true, Ordering::Relaxed);
             for line in lines {
                 self.mark_rows(&path);
                 each(&line?)?;
@@ -305,7 +320,7 @@ impl<'a> Shelf<'a> {
     }
 
     pub fn value<T: DeserializeOwned>(&self, piece: &str) -> Result<Option<T>> {
-        self.load(piece, |_| Ok(()))
+        self.load(piece, |_| true, |_| Ok(()))
     }
 
     /// Once the comparison has its report, the rows that its units saved need not stay on disk. A unit that was the

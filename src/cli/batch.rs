@@ -6,15 +6,17 @@ use super::Status;
 use super::args::Options;
 use super::keep::{self, SpecOutput};
 use super::output::{Publisher, refuse_overwrites};
+use super::rules::{RulesOutput, warn_of_unused};
 use crate::checkpoint::{Checkpoint, Finding, Shelf};
+use crate::dbt::Freshness;
 use crate::diff;
 use crate::error::{Error, Kind, Result};
 use crate::phrase::printable;
 use crate::progress::Progress;
-use crate::report::{Batch, Entry, EntryResult, Output, Report, Scans, Verdict, rules_file, without_literals};
+use crate::report::{Batch, Entry, EntryResult, Report, Scans, without_literals};
 use crate::schema::Change;
 use crate::side::Side;
-use crate::spec::{FailOn, MIN_MEMORY_BYTES, Spec, SpecFile, without_secrets};
+use crate::spec::{FailOn, MIN_MEMORY_BYTES, Rules, Spec, SpecFile, without_secrets};
 use crate::stop::Stop;
 
 /// Comparisons at once, unless `--threads` or a connection says otherwise.
@@ -27,6 +29,8 @@ pub struct Task {
     pub if_no_source: Option<String>,
     /// If the two tables have different names.
     pub rename: Option<Change>,
+    /// Whether the target is known to be built from the code that is under review.
+    pub freshness: Freshness,
 }
 
 pub enum Work {
@@ -37,11 +41,15 @@ pub enum Work {
 impl Task {
     pub fn compare(name: String, spec: Result<Spec>) -> Self {
         let work = spec.map_or_else(|error| Work::Known(failed(&error)), |spec| Work::Compare(Box::new(spec)));
-        Self { name, work, if_no_source: None, rename: None }
+        Self::new(name, work)
     }
 
     pub fn known(name: String, result: EntryResult) -> Self {
-        Self { name, work: Work::Known(result), if_no_source: None, rename: None }
+        Self::new(name, Work::Known(result))
+    }
+
+    fn new(name: String, work: Work) -> Self {
+        Self { name, work, if_no_source: None, rename: None, freshness: Freshness::Fresh }
     }
 
     fn require_sound(&self) -> Result<()> {
@@ -65,27 +73,20 @@ pub fn redacted(spec: &Spec, error: Error) -> Error {
     if spec.hides_values() { error.rewrite(without_literals) } else { error }
 }
 
-/// Does the work of one comparison, and saves its rules.
+/// Does the work of one comparison.
 pub fn finished(name: &str, spec: &Spec, work: impl FnOnce() -> Result<Report>) -> Result<Entry> {
-    let rules_output = spec.save_rules.as_deref().map(Output::create).transpose()?;
     let report = work().map_err(|error| redacted(spec, error))?;
-    rules_output.map_or(Ok(()), |output| output.write_whole(rules_file(&report).as_bytes()))?;
     let is_failure = report.fails(&spec.fail_on, spec.fail_above.as_ref());
     Ok(Entry { name: name.to_string(), result: EntryResult::Done(Box::new(report)), is_failure })
 }
 
-fn status(batch: &Batch) -> Status {
+pub fn status(batch: &Batch) -> Status {
     let of_entry = |entry: &Entry| match entry.result {
         EntryResult::Failed { .. } => Status::Trouble,
         _ if entry.is_failure => Status::Different,
         _ => Status::Same,
     };
     batch.entries().iter().map(of_entry).max().unwrap_or(Status::Same)
-}
-
-pub fn publish_one(entry: Entry, publisher: Publisher) -> Result<Status> {
-    let batch = Batch::new(vec![entry]);
-    publisher.publish(&batch, true).map(|()| status(&batch))
 }
 
 pub fn run_one(name: Option<&str>, spec: &Spec, file: &SpecFile, options: &Options, stop: &Stop) -> Result<Status> {
@@ -96,7 +97,7 @@ pub fn run_one(name: Option<&str>, spec: &Spec, file: &SpecFile, options: &Optio
     let (publisher, progress) = (Publisher::new(&options.reporting)?, Progress::visible());
     let (origins, table) = (spec.sides.as_ref().map(|side| &side.origin), spec.sides.source.origin.short_name());
     let specs = [(name.unwrap_or(&table), spec)];
-    let spec_output = SpecOutput::new(&specs, options)?;
+    let (spec_output, rules_output) = (SpecOutput::new(&specs, options)?, RulesOutput::new(&specs)?);
     let checkpoint = keep::checkpoint(
         &format!("diff {} {}", origins.source.identity(), origins.target.identity()),
         &specs,
@@ -109,6 +110,7 @@ pub fn run_one(name: Option<&str>, spec: &Spec, file: &SpecFile, options: &Optio
     progress.finish();
     let batch = Batch::new(vec![entry?]);
     checkpoint.as_ref().map_or(Ok(()), Checkpoint::finish)?;
+    rules_output.write(&batch)?;
     spec_output.write(&batch, file)?;
     keep::corrections(&batch, Some(table.clone()), &[], options, file)?;
     publisher.publish(&batch, true).map(|()| status(&batch))
@@ -132,11 +134,17 @@ pub fn run_many(
     }
     let (publisher, spec_output, progress) =
         (Publisher::new(&options.reporting)?, SpecOutput::new(&named, options)?, Progress::visible());
-    let checkpoint = keep::checkpoint(command, &named, options, &progress)?;
-    let fail_on = options.flags.clone().into_settings()?.overriding(file.defaults()?).fail_on;
+    let (rules_output, checkpoint) =
+        (RulesOutput::new(&named)?, keep::checkpoint(command, &named, options, &progress)?);
+    let shelves: Vec<(String, Shelf)> =
+        named.iter().map(|(name, spec)| (name.to_string(), Shelf::new(checkpoint.as_ref(), name, spec))).collect();
+    let settings = options.flags.clone().into_settings()?.overriding(file.defaults()?);
+    // A path with {name} in it is each comparison's own.
+    let rules = Rules::read(settings.accept.as_deref().filter(|path| !path.to_string_lossy().contains("{name}")))?;
     let runner = Runner {
         workers: workers(&specs),
-        unmatched_fails: fail_on.is_none_or(|causes| causes.contains(&FailOn::Schema)),
+        fail_on: settings.fail_on.unwrap_or(vec![FailOn::Schema]),
+        rules: &rules,
         total: tasks.len(),
         progress,
         checkpoint: checkpoint.as_ref(),
@@ -145,10 +153,32 @@ pub fn run_many(
     let entries = runner.run(tasks);
     runner.progress.finish();
     let batch = Batch::new(entries?);
-    checkpoint.as_ref().filter(|_| status(&batch) != Status::Trouble).map_or(Ok(()), Checkpoint::finish)?;
+    if let Some(checkpoint) = &checkpoint
+        && status(&batch) != Status::Trouble
+    {
+        discard_samples(&batch, &shelves)?;
+        checkpoint.finish()?;
+    }
+    warn_of_unused(&batch, &rules);
+    rules_output.write(&batch)?;
     spec_output.write(&batch, file)?;
     keep::corrections(&batch, None, map_table, options, file)?;
     publisher.publish(&batch, false).map(|()| status(&batch))
+}
+
+fn finding(report: &Report) -> Finding {
+    if report.is_clean() { Finding::Same } else { Finding::Differs }
+}
+
+/// After a whole run the saved reports stay, for `--resume=failed`, but not the rows that they quote.
+fn discard_samples(batch: &Batch, shelves: &[(String, Shelf)]) -> Result<()> {
+    for (name, shelf) in shelves {
+        let report = batch.entries().iter().find(|entry| entry.name == *name).and_then(Entry::report);
+        if let Some((report, stripped)) = report.and_then(|report| Some((report, report.without_samples()?))) {
+            shelf.save_value("report", finding(report), &stripped)?;
+        }
+    }
+    Ok(())
 }
 
 fn estimate(specs: &[(&str, &Spec)], options: &Options, stop: &Stop) -> Result<Status> {
@@ -180,7 +210,8 @@ fn workers(specs: &[&Spec]) -> usize {
 
 struct Runner<'a> {
     workers: usize,
-    unmatched_fails: bool,
+    fail_on: Vec<FailOn>,
+    rules: &'a Rules,
     total: usize,
     progress: Progress,
     checkpoint: Option<&'a Checkpoint>,
@@ -212,39 +243,53 @@ impl Runner<'_> {
     }
 
     fn entry(&self, task: Task) -> Entry {
-        let Task { name, work, if_no_source, rename } = task;
+        let Task { name, work, if_no_source, rename, freshness } = task;
         let result = match work {
             Work::Known(result) => result,
             Work::Compare(mut spec) => {
                 spec.resources.memory_bytes /= self.workers as u64;
-                match (finished(&name, &spec, || self.report(&name, &spec, rename)), if_no_source) {
+                match (finished(&name, &spec, || self.report(&name, &spec, rename, freshness)), if_no_source) {
                     (Ok(entry), _) => return entry,
                     (Err(error), Some(reason)) if error.kind == Kind::NoTable(Side::Source) => {
-                        EntryResult::Unmatched { reason }
+                        EntryResult::Unmatched { reason, side: Side::Target }
                     }
                     (Err(error), _) => failed(&error),
                 }
             }
         };
-        Entry { name, is_failure: self.unmatched_fails && matches!(result, EntryResult::Unmatched { .. }), result }
+        self.without_report(name, result)
+    }
+
+    /// A table that one side alone has fails the run, unless a rule accepts that.
+    fn without_report(&self, name: String, result: EntryResult) -> Entry {
+        let EntryResult::Unmatched { reason, side } = &result else { return Entry { name, result, is_failure: false } };
+        if let Some(why) = self.rules.reason_for_lone_table(*side, &name) {
+            let result = EntryResult::Skipped { reason: format!("{reason}, which is accepted: {why}"), accepted: true };
+            return Entry { name, result, is_failure: false };
+        }
+        let is_lost = *side == Side::Source && self.fail_on.contains(&FailOn::LostData);
+        Entry { is_failure: is_lost || self.fail_on.contains(&FailOn::Schema), name, result }
     }
 
     /// A saved report stands in for the work, unless a file of rows that went with it is gone.
-    fn report(&self, name: &str, spec: &Spec, rename: Option<Change>) -> Result<Report> {
+    fn report(&self, name: &str, spec: &Spec, rename: Option<Change>, freshness: Freshness) -> Result<Report> {
         let shelf = Shelf::new(self.checkpoint, name, spec);
-        if let Some(mut report) =
-            shelf.value::<Report>("report")?.filter(|_| spec.rows.as_ref().is_none_or(|path| path.exists()))
-        {
+        let will_do = |report: &Report| {
+            spec.rows.as_ref().is_none_or(|path| path.exists()) && (report.is_clean() || shelf.keeps_differences())
+        };
+        if let Some(mut report) = shelf.load("report", will_do, |_| Ok(()))? {
             report.run.resumed = true;
             return Ok(report);
         }
         let mut report = diff::run(spec, self.stop, &Progress::hidden(), &shelf)?;
-        rename.into_iter().for_each(|change| report.add_change(change));
-        shelf.save_value(
-            "report",
-            if report.verdict == Verdict::Different { Finding::Differs } else { Finding::Same },
-            &report,
-        )?;
+        rename.into_iter().for_each(|change| report.add_change(change, spec));
+        if let Freshness::Unknown(reason) | Freshness::Doubtful(reason) = &freshness {
+            report.warnings.push(format!("the target may be stale: {reason}"));
+        }
+        if matches!(freshness, Freshness::Doubtful(_)) {
+            report.doubt();
+        }
+        shelf.save_value("report", finding(&report), &report)?;
         Ok(report)
     }
 

@@ -5,10 +5,12 @@ use std::path::Path;
 use super::args::{Command, DbtOptions, Explain, Format, Options, Schemas};
 use super::batch::{self, Task};
 use super::output::{Publisher, print, refuse_overwrites};
+use super::rules::RulesOutput;
 use super::{Status, manual, schemas, sides};
 use crate::error::{Error, Result};
 use crate::phrase::printable;
 use crate::progress::Progress;
+use crate::report::Batch;
 use crate::side::Both;
 use crate::spec::{Connection, DEFAULT_PATH, Settings, Spec, SpecFile, duration};
 use crate::stop::Stop;
@@ -100,12 +102,11 @@ fn run(names: Vec<String>, options: &Options, stop: &Stop) -> Result<Status> {
 
 fn run_schemas(arguments: &Schemas, options: &Options, stop: &Stop) -> Result<Status> {
     let file = optional_spec_file(options.config.as_deref())?;
-    let settings = options.flags.clone().into_settings()?.overriding(file.defaults()?);
     let identity = |side: &String| Connection::parse(side).map_or(side.clone(), |connection| connection.identity());
     let command = format!("schemas {}", arguments.sides.iter().map(identity).collect::<Vec<_>>().join(" "));
     batch::run_many(
         &command,
-        schemas::tasks(arguments, &settings, &file, stop)?,
+        schemas::tasks(arguments, &options.flags, &file, stop)?,
         &arguments.map_table,
         &file,
         options,
@@ -159,17 +160,19 @@ fn explain(arguments: Explain, stop: &Stop) -> Result<Status> {
     let spec = Spec { keeps_sql: reporting.format == Format::Html, ..spec };
     refuse_overwrites(&[&spec], config.as_deref(), &reporting.output)?;
     let (publisher, stored) = (Publisher::new(&reporting)?, diff::Stored { run, originals: Both::new(source, target) });
-    let progress = Progress::visible();
+    let (rules_output, progress) = (RulesOutput::new(&[(&table, &spec)])?, Progress::visible());
     let entry = batch::finished(&table, &spec, || diff::explain_stored(&spec, &stored, stop, &progress));
     progress.finish();
-    batch::publish_one(entry?, publisher)
+    let batch = Batch::new(vec![entry?]);
+    rules_output.write(&batch)?;
+    publisher.publish(&batch, true).map(|()| batch::status(&batch))
 }
 
 fn run_dbt(project: DbtOptions, options: &Options, stop: &Stop) -> Result<Status> {
     let (file, flags) = (optional_spec_file(options.config.as_deref())?, options.flags.clone().into_settings()?);
     let defaults = file.defaults()?;
     let task = |(name, work): (String, dbt::Work)| match work {
-        dbt::Work::Compare { settings, if_no_twin } => {
+        dbt::Work::Compare { settings, if_no_twin, freshness } => {
             let spec = settings.and_then(|own| {
                 flags
                     .clone()
@@ -178,7 +181,7 @@ fn run_dbt(project: DbtOptions, options: &Options, stop: &Stop) -> Result<Status
                     .into_spec(&file)
                     .map(|spec| Spec { is_one_of_many: true, ..spec })
             });
-            Task { if_no_source: Some(if_no_twin), ..Task::compare(name, spec) }
+            Task { if_no_source: Some(if_no_twin), freshness, ..Task::compare(name, spec) }
         }
         dbt::Work::Known(result) => Task::known(name, result),
     };

@@ -10,7 +10,7 @@ use super::large_flags::LargeFlags;
 use super::model_flags::ModelFlags;
 use crate::error::{Context, Error, Result};
 use crate::side::{Both, Side};
-use crate::spec::{FileOptions, Scalar, Settings, Tolerances};
+use crate::spec::{Among, FileOptions, Scalar, Settings, Tolerances, all_of};
 
 const ROWS: &str = "What to compare";
 const FILES: &str = "Files (put source= or target= before a value to set it for one side)";
@@ -44,15 +44,15 @@ pub struct Flags {
     /// The file of saved corrections to the mapping [default: whydiff.mappings.toml]
     #[arg(long, value_name = "FILE", help_heading = ROWS)]
     mappings: Option<PathBuf>,
-    /// A SQL filter for both sides
+    /// A SQL filter for both sides; in `schemas`, TABLE:SQL is for one table
     #[arg(short = 'w', long = "where", value_name = "SQL", help_heading = ROWS)]
-    filter: Option<String>,
+    filter: Vec<String>,
     /// A SQL filter for the source
     #[arg(long, value_name = "SQL", help_heading = ROWS)]
-    source_where: Option<String>,
+    source_where: Vec<String>,
     /// A SQL filter for the target
     #[arg(long, value_name = "SQL", help_heading = ROWS)]
-    target_where: Option<String>,
+    target_where: Vec<String>,
     /// Read the source as it was at a time (UTC unless it has an offset), or in a numbered version
     #[arg(long, value_name = "TIME|VERSION", help_heading = ROWS)]
     source_at: Option<String>,
@@ -62,7 +62,7 @@ pub struct Flags {
     /// Compare only recent rows: the last DURATION, or from the target's earliest value on
     #[arg(long, value_name = "COL[:DURATION]", help_heading = ROWS)]
     window: Option<String>,
-    /// Compare an expression in place of a column of the source
+    /// Compare an expression in place of a column of the source; in `schemas`, TABLE.COL=SQL is for one table
     #[arg(long, value_name = "COL=SQL", help_heading = ROWS)]
     source_expr: Vec<String>,
     /// Compare an expression in place of a column of the target
@@ -171,7 +171,7 @@ struct OutcomeFlags {
     #[arg(long, value_name = "N[%]", help_heading = STATUS)]
     fail_above: Option<String>,
     /// What makes exit 1 [default: rows,schema]
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = ["rows", "unexplained", "schema", "inconclusive"], help_heading = STATUS)]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = ["rows", "unexplained", "lost-data", "lost-constraints", "schema", "inconclusive"], help_heading = STATUS)]
     fail_on: Vec<String>,
 
     /// Write every differing row: .jsonl, .csv or .parquet
@@ -217,6 +217,14 @@ impl ExplainFlags {
 }
 
 impl Flags {
+    /// Keeps the filters that are for every table, or for this one.
+    pub fn for_table(mut self, among: Among) -> Self {
+        for filters in [&mut self.filter, &mut self.source_where, &mut self.target_where] {
+            *filters = filters.iter().filter_map(|filter| among.pick(filter, ':')).map(String::from).collect();
+        }
+        self
+    }
+
     pub fn into_settings(self) -> Result<Settings> {
         let Both { source: source_file, target: target_file } =
             Both::try_from_fn(|side| self.file_options(side).map(Some))?;
@@ -226,9 +234,9 @@ impl Flags {
             columns: given(self.columns),
             exclude: given(self.exclude),
             map: assignments(self.map, "--map", "SOURCE=TARGET")?,
-            filter: self.filter,
-            source_where: self.source_where,
-            target_where: self.target_where,
+            filter: all_of(self.filter),
+            source_where: all_of(self.source_where),
+            target_where: all_of(self.target_where),
             source_at: self.source_at.map(Scalar::Text),
             target_at: self.target_at.map(Scalar::Text),
             max_bytes: self.max_bytes.map(Scalar::Text),

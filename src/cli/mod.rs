@@ -10,6 +10,7 @@ mod large_flags;
 mod manual;
 mod model_flags;
 mod output;
+mod rules;
 mod schemas;
 mod sides;
 

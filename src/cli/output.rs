@@ -1,5 +1,6 @@
 //! Where reports go, and in which format.
 
+use std::collections::BTreeSet;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
@@ -22,9 +23,10 @@ pub fn refuse_overwrites(specs: &[&Spec], config: Option<&Path>, output: &Option
     });
     let mut taken: Vec<PathBuf> =
         files.chain([config.unwrap_or(Path::new(DEFAULT_PATH)).into()]).map(|path| identity(&path)).collect();
-    for path in
-        specs.iter().flat_map(|spec| [&spec.rows, &spec.save_rules, &spec.settings.llm_print]).chain([output]).flatten()
-    {
+    // Many comparisons may share one rules file.
+    let rules_files: BTreeSet<&PathBuf> = specs.iter().filter_map(|spec| spec.save_rules.as_ref()).collect();
+    let outputs = specs.iter().flat_map(|spec| [&spec.rows, &spec.settings.llm_print]).chain([output]).flatten();
+    for path in outputs.chain(rules_files) {
         if taken.contains(&identity(path)) && !path.starts_with("/dev") {
             return Err(Error::new(format!(
                 "{} would be overwritten, and it is an input or another output",

@@ -4,16 +4,16 @@ use std::path::Path;
 
 use super::args::Schemas;
 use super::batch::Task;
-use super::flags::assignments;
+use super::flags::{Flags, assignments};
 use super::sides::FILE_EXTENSIONS;
 use crate::diff::{self, Listed};
 use crate::error::{Context, Error, Result};
 use crate::phrase::suggestion;
 use crate::progress::Progress;
 use crate::report::EntryResult;
-use crate::schema::{Change, Match, Vocabulary, find_name, match_tables, matches_pattern};
+use crate::schema::{Change, Match, Vocabulary, find_name, match_tables};
 use crate::side::{Both, Side};
-use crate::spec::{Connection, Corrections, Settings, SideSettings, Spec, SpecFile, file_stem};
+use crate::spec::{Among, Connection, Corrections, Rules, Settings, SideSettings, Spec, SpecFile, file_stem, is_match};
 use crate::stop::Stop;
 
 #[derive(Clone)]
@@ -31,11 +31,14 @@ struct Pairs {
     barred: Vec<Member>,
 }
 
-pub fn tasks(arguments: &Schemas, settings: &Settings, file: &SpecFile, stop: &Stop) -> Result<Vec<Task>> {
+pub fn tasks(arguments: &Schemas, flags: &Flags, file: &SpecFile, stop: &Stop) -> Result<Vec<Task>> {
+    let settings = &flags.clone().into_settings()?.overriding(file.defaults()?);
     let progress = Progress::visible();
     progress.phase("Listing the tables");
     let places = places(&arguments.sides, file)?;
     let free = stop.on_both(places, |side, place| members(place, file, stop).map_err(|error| error.within(side)))?;
+    let names = free.as_ref().map(|members| members.iter().map(|member| member.name.clone()).collect::<Vec<_>>());
+    require_known_tables(&[&names.source[..], &names.target].concat(), settings, file)?;
     let mut pairs = Pairs { free, pairs: Vec::new(), barred: Vec::new() };
     let corrections = Corrections::read(&settings.mappings_path(file))?;
     for (source, target) in
@@ -56,7 +59,45 @@ pub fn tasks(arguments: &Schemas, settings: &Settings, file: &SpecFile, stop: &S
         pairs.by_data(settings, file, &corrections, stop)?;
     }
     progress.finish();
-    pairs.into_tasks(arguments, settings, file)
+    pairs.into_tasks(arguments, |members| table_settings(members, &names, flags, file)?.into_spec(file))
+}
+
+/// A misspelled name would leave its table's rules and filters unused, with nothing to show for it.
+fn require_known_tables(all: &[String], settings: &Settings, file: &SpecFile) -> Result<()> {
+    let rules = Rules::read(settings.accept.as_deref())?;
+    // A table that was accepted as dropped may since have left the source too.
+    let entries = rules.entries.iter().filter(|entry| entry.lone_table().is_none());
+    let in_rules =
+        entries.filter_map(|entry| Some((format!("--accept, entry {}", entry.number), entry.table.as_ref()?)));
+    let in_file = file.table_patterns().map(|pattern| (format!("[tables.{pattern}]"), pattern));
+    match in_rules.chain(in_file).find(|(_, pattern)| !all.iter().any(|name| is_match(pattern, name))) {
+        Some((place, pattern)) => {
+            Err(Error::new(format!("{place}: no table matches `{pattern}`")).hint(suggestion(pattern, all, "tables")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// A pair goes by its name in the source, and by its name in the target unless a table of the source has that too.
+fn table_settings(
+    members: &Both<Member>,
+    names: &Both<Vec<String>>,
+    flags: &Flags,
+    file: &SpecFile,
+) -> Result<Settings> {
+    let mut own = vec![members.source.name.clone()];
+    if !names.source.iter().any(|name| name.eq_ignore_ascii_case(&members.target.name)) {
+        own.push(members.target.name.clone());
+    }
+    let among = Among { all: &[&names.source[..], &names.target].concat(), own: &own };
+    let for_all = flags.clone().for_table(among).into_settings()?.overriding(file.defaults()?).for_table(among);
+    let settings = Settings {
+        source: Some(members.source.side.clone()),
+        target: Some(members.target.side.clone()),
+        table_names: Some(own.clone()),
+        ..file.with_table(&own, for_all)?
+    };
+    Ok(settings.named(&members.source.name))
 }
 
 /// A folder, or a connection and a schema.
@@ -188,17 +229,12 @@ impl Pairs {
         Ok(())
     }
 
-    fn into_tasks(mut self, arguments: &Schemas, settings: &Settings, file: &SpecFile) -> Result<Vec<Task>> {
+    fn into_tasks(mut self, arguments: &Schemas, spec_of: impl Fn(&Both<Member>) -> Result<Spec>) -> Result<Vec<Task>> {
         self.free.source.append(&mut self.barred);
         let mut tasks: Vec<(Vec<String>, Task)> = Vec::new();
         for (members, found) in self.pairs {
             let names = members.as_ref().map(|member| member.name.as_str());
-            let own = Settings {
-                source: Some(members.source.side.clone()),
-                target: Some(members.target.side.clone()),
-                ..settings.clone()
-            };
-            let spec = own.named(names.source).into_spec(file).map(|spec| Spec { is_one_of_many: true, ..spec });
+            let spec = spec_of(&members).map(|spec| Spec { is_one_of_many: true, ..spec });
             let rename = (names.source.to_lowercase() != names.target.to_lowercase())
                 .then(|| Change::of_table(names, found.as_ref()));
             tasks.push((
@@ -210,8 +246,8 @@ impl Pairs {
             Side::BOTH.into_iter().flat_map(|side| self.free[side].iter().map(move |member| (side, member)))
         {
             let result = match member.is_view {
-                true => EntryResult::Skipped { reason: format!("a view that is only in the {side}") },
-                false => EntryResult::Unmatched { reason: format!("only in the {side}") },
+                true => EntryResult::skipped(format!("a view that is only in the {side}")),
+                false => EntryResult::Unmatched { reason: format!("only in the {side}"), side },
             };
             tasks.push((vec![member.name.clone()], Task::known(member.name.clone(), result)));
         }
@@ -222,9 +258,7 @@ impl Pairs {
 
 /// Each task comes with its names on both sides, and either may be used.
 fn select(tasks: Vec<(Vec<String>, Task)>, arguments: &Schemas) -> Result<Vec<Task>> {
-    let matches = |pattern: &String, names: &[String]| {
-        names.iter().any(|name| matches_pattern(pattern, &[name]).is_ok_and(|found| !found.is_empty()))
-    };
+    let matches = |pattern: &String, names: &[String]| names.iter().any(|name| is_match(pattern, name));
     let all: Vec<String> = tasks.iter().flat_map(|(names, _)| names.clone()).collect();
     if let Some(pattern) = arguments.tables.iter().find(|pattern| !matches(pattern, &all)) {
         return Err(
@@ -236,7 +270,7 @@ fn select(tasks: Vec<(Vec<String>, Task)>, arguments: &Schemas) -> Result<Vec<Ta
     });
     let task = |(names, task): (Vec<String>, Task)| match arguments.skip.iter().any(|pattern| matches(pattern, &names))
     {
-        true => Task::known(task.name, EntryResult::Skipped { reason: "left out by --skip".into() }),
+        true => Task::known(task.name, EntryResult::skipped("left out by --skip")),
         false => task,
     };
     Ok(chosen.map(task).collect())

@@ -12,6 +12,8 @@ use crate::error::{Context, Result};
 #[derive(Deserialize)]
 pub struct Manifest {
     nodes: BTreeMap<String, Node>,
+    #[serde(default)]
+    metadata: Value,
     #[serde(default, deserialize_with = "or_default")]
     pub sources: BTreeMap<String, Node>,
     #[serde(default, deserialize_with = "or_default")]
@@ -25,7 +27,7 @@ pub struct Node {
     pub unique_id: String,
     pub resource_type: String,
     pub name: String,
-    package_name: Option<String>,
+    pub package_name: Option<String>,
     version: Value,
     pub database: Option<String>,
     pub schema: Option<String>,
@@ -43,6 +45,8 @@ pub struct Node {
     #[serde(deserialize_with = "or_default")]
     pub depends_on: Dependencies,
     pub macro_sql: Option<String>,
+    pub raw_code: Option<String>,
+    pub compiled_code: Option<String>,
     pub attached_node: Option<String>,
     pub column_name: Option<String>,
     pub test_metadata: Value,
@@ -116,10 +120,36 @@ impl Node {
     }
 }
 
-/// By node. A project that has only been parsed has none.
-pub fn statuses(path: &Path) -> Result<HashMap<String, String>> {
-    let results: Value = if path.exists() { read_json(path)? } else { Value::Null };
-    let status =
-        |result: &Value| Some((result["unique_id"].as_str()?.to_string(), result["status"].as_str()?.to_string()));
-    Ok(results["results"].as_array().into_iter().flatten().filter_map(status).collect())
+/// What dbt's last command did. A project that has only been parsed has no results.
+pub struct RunResults {
+    /// By node.
+    pub statuses: HashMap<String, String>,
+    command: Option<String>,
+    invocation: Value,
+}
+
+impl RunResults {
+    pub fn read(path: &Path) -> Result<Self> {
+        let results: Value = if path.exists() { read_json(path)? } else { Value::Null };
+        let status =
+            |result: &Value| Some((result["unique_id"].as_str()?.to_string(), result["status"].as_str()?.to_string()));
+        Ok(Self {
+            statuses: results["results"].as_array().into_iter().flatten().filter_map(status).collect(),
+            command: results["args"]["which"].as_str().map(String::from),
+            invocation: results["metadata"]["invocation_id"].clone(),
+        })
+    }
+
+    /// `dbt compile` and `dbt docs generate` report success too, and build nothing.
+    pub fn is_of_a_build(&self) -> bool {
+        let builds = |command: &str| ["run", "build", "seed", "snapshot", "retry"].contains(&command);
+        self.command.as_deref().map_or(!self.statuses.is_empty(), builds)
+    }
+
+    /// Whether the command that wrote the manifest also built this node.
+    pub fn has_built(&self, manifest: &Manifest, node: &Node) -> bool {
+        self.is_of_a_build()
+            && self.invocation == manifest.metadata["invocation_id"]
+            && self.statuses.get(&node.unique_id).is_some_and(|status| status == "success")
+    }
 }

@@ -1,20 +1,23 @@
 //! `whydiff dbt`: from a dbt project's artifacts to a comparison with production for each model.
 
+mod freshness;
 mod keys;
 mod manifest;
 mod profile;
 mod select;
 mod warehouses;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use crate::error::{Context, Error, Result};
 use crate::report::EntryResult;
+use crate::side::Side;
 use crate::spec::{Settings, SideSettings};
-use manifest::{Manifest, Node};
+pub use freshness::Freshness;
+use freshness::Records;
+use manifest::{Manifest, Node, RunResults};
 use profile::Profile;
 
 pub struct Request {
@@ -35,6 +38,7 @@ pub enum Work {
     Compare {
         settings: Result<Box<Settings>>,
         if_no_twin: String,
+        freshness: Freshness,
     },
     Known(EntryResult),
 }
@@ -45,8 +49,7 @@ struct Project<'a> {
     profile: Profile,
     built: Manifest,
     production: Manifest,
-    /// The status of each node in dbt's last run.
-    statuses: HashMap<String, String>,
+    results: RunResults,
 }
 
 /// Each model's name and what is to be done about it, by name.
@@ -69,33 +72,42 @@ pub fn models(request: &Request) -> Result<Vec<(String, Work)>> {
         built: Manifest::read(&artifacts.join("manifest.json")).map_err(|error| error.hint("run `dbt build` first"))?,
         production: Manifest::read(&state)
             .map_err(|error| error.hint("--state takes production's manifest.json, or its folder"))?,
-        statuses: manifest::statuses(&artifacts.join("run_results.json"))?,
+        results: RunResults::read(&artifacts.join("run_results.json"))?,
     };
-    let chosen = select::choose(request, &project.built, &project.production)?;
-    let mut models: Vec<(String, Work)> =
-        chosen.iter().map(|node| (project.built.label(node), project.work(node))).collect();
+    let (folder, package) = (&request.project_dir, settings["name"].as_str());
+    let records =
+        Records { folder, artifacts: &artifacts, package, manifest: &project.built, results: &project.results };
+    let edited = records.edited();
+    let changed = &select::changed(&project.built, &project.production) | &edited;
+    let mut freshness = records.freshness(&changed, &edited);
+    let mut models: Vec<(String, Work)> = Vec::new();
+    for node in select::choose(request, &project.built, &changed)? {
+        let freshness = freshness.remove(node.unique_id.as_str()).unwrap_or(Freshness::Fresh);
+        models.push((project.built.label(node), project.work(node, freshness)));
+    }
     let is_gone = |node: &&Node| {
         request.select.is_empty() && !node.is_ephemeral() && project.built.node(&node.unique_id).is_none()
     };
     let gone = project.production.models().filter(is_gone).filter(|node| !select::is_skipped(request, node));
-    models.extend(
-        gone.map(|node| {
-            (project.production.label(node), unmatched("it is in production, and no longer in the project"))
-        }),
-    );
+    models.extend(gone.map(|node| {
+        (project.production.label(node), unmatched(Side::Source, "it is in production, and no longer in the project"))
+    }));
     models.sort_by(|(first, _), (second, _)| first.cmp(second));
     Ok(models)
 }
 
-fn unmatched(reason: &str) -> Work {
-    Work::Known(EntryResult::Unmatched { reason: reason.to_string() })
+fn unmatched(side: Side, reason: &str) -> Work {
+    Work::Known(EntryResult::Unmatched { reason: reason.to_string(), side })
 }
 
 impl Project<'_> {
-    fn work(&self, node: &Node) -> Work {
-        let skipped = |reason: &str| Work::Known(EntryResult::Skipped { reason: reason.to_string() });
-        let status =
-            self.statuses.get(&node.unique_id).filter(|status| ["error", "fail", "skipped"].contains(&status.as_str()));
+    fn work(&self, node: &Node, freshness: Freshness) -> Work {
+        let skipped = |reason: &str| Work::Known(EntryResult::skipped(reason));
+        let status = self
+            .results
+            .statuses
+            .get(&node.unique_id)
+            .filter(|status| ["error", "fail", "skipped"].contains(&status.as_str()));
         match (self.production.node(&node.unique_id), status) {
             _ if node.is_ephemeral() => skipped("it is ephemeral, so it has no table"),
             _ if node.own_settings()["enabled"] == false => skipped("its meta turns whydiff off"),
@@ -104,10 +116,16 @@ impl Project<'_> {
             (_, Some(status)) => Work::Known(EntryResult::Failed {
                 reason: format!("dbt did not build it: its status in run_results.json is `{status}`"),
             }),
-            (None, _) => unmatched("it is a new model, which production does not have"),
-            (Some(twin), _) if twin.is_ephemeral() => unmatched("it has no production twin: there it is ephemeral"),
+            (None, _) => unmatched(Side::Target, "it is a new model, which production does not have"),
+            (Some(twin), _) if twin.is_ephemeral() => {
+                unmatched(Side::Target, "it has no production twin: there it is ephemeral")
+            }
+            _ if let Freshness::Stale(reason) = &freshness => Work::Known(EntryResult::Failed {
+                reason: format!("its table is stale, because {reason}; build it with dbt, and compare again"),
+            }),
             (Some(twin), _) => Work::Compare {
                 settings: self.settings(node, twin).map(Box::new),
+                freshness,
                 if_no_twin: format!(
                     "it has no production twin: {} does not exist; if production is on another server, name its target with --state-target",
                     twin.relation()

@@ -12,14 +12,14 @@ use crate::phrase::suggestion;
 /// Settings that cannot change a model's rows.
 const COSMETIC: [&str; 8] = ["meta", "tags", "docs", "persist_docs", "grants", "access", "group", "description"];
 
-pub fn choose<'a>(request: &Request, built: &'a Manifest, production: &Manifest) -> Result<Vec<&'a Node>> {
+pub fn choose<'a>(request: &Request, built: &'a Manifest, changed: &BTreeSet<&'a str>) -> Result<Vec<&'a Node>> {
     let graph = Graph::new(built);
     let mut chosen = BTreeSet::new();
     let default = ["state:modified".to_string()];
     let selectors = if request.select.is_empty() { &default[..] } else { &request.select };
     for selector in selectors.iter().flat_map(|text| text.split_whitespace()) {
         let mut found = match selector.trim_matches('+') {
-            "state:modified" => changed(built, production),
+            "state:modified" => changed.clone(),
             bare => named(bare, built)?,
         };
         if selector.starts_with('+') {
@@ -64,18 +64,21 @@ fn named<'a>(selector: &str, built: &'a Manifest) -> Result<BTreeSet<&'a str>> {
     }
 }
 
+/// The macros that a node uses, directly or through others.
+pub fn macros_of<'a>(manifest: &'a Manifest, node: &'a Node) -> BTreeSet<&'a str> {
+    let (mut reached, mut pending) = (BTreeSet::new(), vec![node]);
+    while let Some(user) = pending.pop() {
+        let new = user.depends_on.macros.iter().filter(|id| reached.insert(id.as_str()));
+        pending.extend(new.filter_map(|id| manifest.macros.get(id)));
+    }
+    reached
+}
+
 /// Models that are new or whose text, settings or macros changed, and sources that point elsewhere.
-fn changed<'a>(built: &'a Manifest, production: &Manifest) -> BTreeSet<&'a str> {
-    let macros: HashMap<&str, Vec<&str>> = built
-        .macros
-        .iter()
-        .map(|(id, node)| (id.as_str(), node.depends_on.macros.iter().map(String::as_str).collect()))
-        .collect();
+pub fn changed<'a>(built: &'a Manifest, production: &Manifest) -> BTreeSet<&'a str> {
     let has_new_macro = |node: &'a Node| {
         let text = |manifest: &Manifest, id: &str| manifest.macros.get(id).and_then(|found| found.macro_sql.clone());
-        reach(&macros, &node.depends_on.macros.iter().map(String::as_str).collect())
-            .iter()
-            .any(|id| text(built, id) != text(production, id))
+        macros_of(built, node).iter().any(|id| text(built, id) != text(production, id))
     };
     let is_changed = |node: &&'a Node| {
         production.node(&node.unique_id).is_none_or(|twin| {
@@ -103,13 +106,13 @@ fn settings(node: &Node) -> std::collections::BTreeMap<&String, &Value> {
         .collect()
 }
 
-struct Graph<'a> {
-    parents: HashMap<&'a str, Vec<&'a str>>,
-    children: HashMap<&'a str, Vec<&'a str>>,
+pub struct Graph<'a> {
+    pub parents: HashMap<&'a str, Vec<&'a str>>,
+    pub children: HashMap<&'a str, Vec<&'a str>>,
 }
 
 impl<'a> Graph<'a> {
-    fn new(manifest: &'a Manifest) -> Self {
+    pub fn new(manifest: &'a Manifest) -> Self {
         let mut graph = Self { parents: HashMap::new(), children: HashMap::new() };
         for (node, parent) in
             manifest.models().flat_map(|node| node.depends_on.nodes.iter().map(move |parent| (node, parent)))
@@ -122,7 +125,7 @@ impl<'a> Graph<'a> {
 }
 
 /// `starts`, and all that the edges lead to from them.
-fn reach<'a>(edges: &HashMap<&'a str, Vec<&'a str>>, starts: &BTreeSet<&'a str>) -> BTreeSet<&'a str> {
+pub fn reach<'a>(edges: &HashMap<&'a str, Vec<&'a str>>, starts: &BTreeSet<&'a str>) -> BTreeSet<&'a str> {
     let (mut reached, mut pending) = (starts.clone(), Vec::from_iter(starts.iter().copied()));
     while let Some(id) = pending.pop() {
         pending.extend(edges.get(id).into_iter().flatten().filter(|next| reached.insert(next)));

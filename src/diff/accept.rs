@@ -33,13 +33,11 @@ pub fn add_rules_with(
         let side = entry.rows.map_or(Side::Source, |rows| rows.side());
         let dialect = plan.inputs[side].dialect;
         let condition = entry.condition.as_deref().map(|sql| dialect.checked_expression(sql)).transpose()?;
-        // The condition guards the rule from rows on which it could fail.
         let rule = dialect.checked_expression(entry.rule.as_deref().unwrap_or("1"))?;
-        let guarded =
-            condition.as_ref().map_or(rule.clone(), |condition| format!("case when ({condition}) then ({rule}) end"));
         let column = entry.column.as_ref().map(|name| ruled_column(plan, name)).transpose()?;
-        let value = describe(plan, side, column, &guarded)?;
+        let value = describe(plan, side, column, &guarded(&rule, condition.as_deref()))?;
         match column {
+            Some(column) if entry.must_hold => plan.require(spec, column, &value, condition.as_deref()),
             Some(column) => plan.expect(spec, column, &value, condition.as_deref()),
             None => {
                 waivers[side].extend(condition);
@@ -47,11 +45,19 @@ pub fn add_rules_with(
             }
         }
     };
-    for (index, entry) in spec.accepted.iter().enumerate() {
-        add(plan, entry).map_err(|error| error.within(format!("--accept, entry {}", index + 1)))?;
+    for entry in plan.entries_in_force(spec).into_iter().filter(|entry| entry.change.is_none()) {
+        add(plan, entry).map_err(|error| error.within(format!("--accept, entry {}", entry.number)))?;
     }
     Side::BOTH.into_iter().for_each(|side| plan.waive(side, &waivers[side]));
+    if spec.accepted.is_empty() && !spec.rules.entries.is_empty() && !spec.is_one_of_many {
+        plan.warnings.push("no entry of the --accept file is about this table".to_string());
+    }
     Ok(())
+}
+
+/// The condition guards a rule from rows on which it could fail.
+pub fn guarded(rule: &str, condition: Option<&str>) -> String {
+    condition.map_or(rule.to_string(), |condition| format!("case when ({condition}) then ({rule}) end"))
 }
 
 fn ruled_column(plan: &Plan, name: &str) -> Result<usize> {
@@ -87,6 +93,9 @@ pub fn push_down(sessions: &mut Sessions, plan: &mut Plan, hash: Hash, rows: u64
         rows.source.iter().filter_map(|(key, source)| Some((&**source, &**rows.target.get(key)?))).collect();
     for index in 0..plan.expectations.len() {
         let rule = &plan.expectations[index];
+        if rule.must_hold {
+            continue;
+        }
         let vote = |(source, target): &(&Cells, &Cells)| {
             let is_unchanged =
                 plan.columns[rule.column].accepts(Both::new(source.get(rule.column), target.get(rule.column)));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Job;
-use super::counts::unstable;
+use super::coverage::require_all;
 use super::listing::{self, unhashable};
 use super::sessions::Sessions;
 use super::sorter::Sorter;
@@ -146,8 +146,8 @@ impl<'a, 'b> Bisection<'a, 'b> {
             let summaries = self.summaries(Buckets { members, ..within }, modulus)?;
             let hashed = summaries.as_ref().map(|buckets| buckets.values().map(|summary| summary.rows).sum::<u64>());
             self.job.progress.meter.rows_hashed.add(hashed.source + hashed.target);
-            if within.modulus == 1 && hashed != totals {
-                return Err(unstable());
+            if within.modulus == 1 {
+                require_all(hashed, totals)?;
             }
             let buckets: BTreeSet<u64> = summaries.source.keys().chain(summaries.target.keys()).copied().collect();
             let pairs = buckets

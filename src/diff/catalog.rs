@@ -83,6 +83,7 @@ pub fn schema_of(session: &mut Session, table: &TableName, is_view: bool) -> Res
     let mut keys = constraints(&queries.keys)?;
     keys.sort_by_key(|(_, is_primary)| is_primary != "1");
     Ok(Schema {
+        required: columns.iter().filter(|column| column.is_required).map(|column| column.name.clone()).collect(),
         columns,
         has_primary_key: keys.first().is_some_and(|(_, is_primary)| is_primary == "1"),
         keys: keys.into_iter().map(|(names, _)| names).collect(),

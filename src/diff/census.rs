@@ -1,8 +1,11 @@
 //! Counting each side's rows and keys.
 
+use super::Job;
+use super::session::Session;
 use super::sessions::Sessions;
+use super::totals::Totals;
 use crate::error::{Error, Result};
-use crate::side::Both;
+use crate::side::{Both, Side};
 use crate::sql::Statements;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,15 +23,36 @@ impl Census {
 }
 
 /// A key that a constraint proves unique costs only a count.
+fn is_only_a_count(sql: Statements, side: Side) -> bool {
+    sql.plan.is_unique[side] || sql.plan.keys().is_empty()
+}
+
+fn of_side(session: &mut Session, sql: Statements, side: Side) -> Result<Census> {
+    match session.numbers(&if is_only_a_count(sql, side) { sql.count(side)? } else { sql.census(side)? })?[..] {
+        [rows] => Ok(Census { rows, ..Census::default() }),
+        [rows, keys, null_keys] => {
+            Ok(Census { rows, repeated_keys: rows.saturating_sub(keys), has_null_key: null_keys > 0 })
+        }
+        _ => Err(Error::new("the engine sent a count of the wrong shape")),
+    }
+}
+
 pub fn take(sessions: &mut Sessions, sql: Statements) -> Result<Both<Census>> {
-    sessions.each(|side, session| {
-        let is_settled = sql.plan.is_unique[side] || sql.plan.keys().is_empty();
-        match session.numbers(&if is_settled { sql.count(side)? } else { sql.census(side)? })?[..] {
-            [rows] => Ok(Census { rows, ..Census::default() }),
-            [rows, keys, null_keys] => {
-                Ok(Census { rows, repeated_keys: rows.saturating_sub(keys), has_null_key: null_keys > 0 })
-            }
-            _ => Err(Error::new("the engine sent a count of the wrong shape")),
+    sessions.each(|side, session| of_side(session, sql, side))
+}
+
+/// Sums the source's numbers too, in the statement that counts its rows where a count is all that it takes.
+pub fn take_with_totals(
+    job: &Job,
+    sessions: &mut Sessions,
+    sql: Statements,
+    totals: &mut Totals,
+) -> Result<Both<Census>> {
+    let columns = totals.lacking(job, Side::Source, true);
+    sessions.each_with(Both::new(Some(totals), None), |side, session, totals| {
+        match totals.map(|totals| totals.query(session, sql, side, &columns)).transpose()?.flatten() {
+            Some(rows) if is_only_a_count(sql, side) => Ok(Census { rows, ..Census::default() }),
+            _ => of_side(session, sql, side),
         }
     })
 }

@@ -2,15 +2,15 @@
 
 use std::time::Instant;
 
+use super::files::Files;
 use super::search::Found;
 use super::sessions::Sessions;
-use super::{Job, evidence, files};
-use crate::engine::files::shared::Shared;
+use super::{Job, evidence, missed};
 use crate::error::{Error, Result};
 use crate::explain::{Differences, Explanation, Inquiry, explain};
 use crate::phrase::counted;
 use crate::report::{Outcome, Report, RowCounts, RowsFile};
-use crate::side::{Both, Side};
+use crate::side::Both;
 use crate::spec::{Algorithm, Spec};
 use crate::sql::Hash;
 
@@ -19,10 +19,10 @@ pub fn conclude<'a>(
     sessions: &mut Sessions,
     hash: Option<Hash>,
     found: &Found,
-    shared: Option<&Shared>,
+    files: &Files,
 ) -> Result<(Report, Explanation<'a>)> {
     let Job { spec, plan, progress, .. } = *job;
-    let rows = row_counts(found)?;
+    let rows = found.row_counts()?;
     require_rows(spec, &rows)?;
     progress.phase("Explaining");
     let started = Instant::now();
@@ -32,12 +32,14 @@ pub fn conclude<'a>(
         .flat_map(|rates| rates.columns.iter().chain([&rates.unmatched.source, &rates.unmatched.target]))
         .max();
     let mut witness = evidence::Witness::new(spec, sessions, plan, hash, min_rate.copied().unwrap_or(1));
-    witness.shared = shared.zip(files::request(spec, Side::Source, job.stop, progress));
-    let inquiry = Inquiry { plan, differences: &found.residue, weight: &|row| found.weight(row), totals: found.totals };
+    witness.shared = files.shared.is_some().then_some((files, *job));
+    let (totals, waived) = (Both::new(rows.source, rows.target), found.counts.waived);
+    let inquiry = Inquiry { plan, differences: &found.residue, weight: &|row| found.weight(row), totals, waived };
     // Of a recheck's rows, nothing is known but those that differed before.
-    let explanation = explain(plan, &inquiry, Some(&mut witness as _).filter(|_| spec.recheck.is_none()))?;
+    let mut explanation = explain(plan, &inquiry, Some(&mut witness as _).filter(|_| spec.recheck.is_none()))?;
     let mut notes = found.notes.clone();
     notes.extend(witness.notes());
+    missed::find(job, sessions, files, hash, &mut explanation.clusters)?;
     let report = Report::new(&Outcome {
         spec,
         plan,
@@ -47,7 +49,7 @@ pub fn conclude<'a>(
         repeated_keys: found.repeated_keys,
         settling: found.settling,
         notes: &notes,
-        clusters: &explanation.clusters,
+        explanation: Some(&explanation),
         consistency: sessions.consistency(),
     });
     progress.meter.milliseconds_explaining.add(started.elapsed().as_millis() as u64);
@@ -79,21 +81,4 @@ pub fn write_rows(
     let mut writer = file.writer(job.plan, explanation, report)?;
     rows.each(&mut |row| writer.write(&row))?;
     writer.finish(&job.spec.resources)
-}
-
-/// Waived rows are left out of the totals, as rows outside a filter are.
-fn row_counts(found: &Found) -> Result<RowCounts> {
-    let counts = &found.counts;
-    let totals = Both::from_fn(|side| found.totals[side].saturating_sub(counts.waived[side]));
-    Ok(RowCounts {
-        source: totals.source,
-        target: totals.target,
-        unchanged: counts.unchanged(totals)?,
-        changed: counts.changed,
-        removed: counts.unmatched.source,
-        added: counts.unmatched.target,
-        accepted: counts.accepted,
-        waived: counts.waived.source + counts.waived.target,
-        estimated: false,
-    })
 }

@@ -26,7 +26,7 @@ impl Counts {
             match pairing {
                 Pairing::Close => {}
                 Pairing::Accepted => counts.accepted += 1,
-                Pairing::Waived(side) => counts.waived[side] += 1,
+                Pairing::Waived(side, _) => counts.waived[side] += 1,
                 Pairing::Differs(row) => {
                     if has_file {
                         refuse_if_ambiguous(plan, &row)?;
@@ -39,22 +39,11 @@ impl Counts {
         })?;
         Ok(counts)
     }
-
-    /// Both sides must leave the same number of rows unchanged.
-    pub fn unchanged(&self, rows: Both<u64>) -> Result<u64> {
-        let left = Both::from_fn(|side| rows[side].checked_sub(self.changed + self.unmatched[side]));
-        left.source.filter(|_| left.source == left.target).ok_or_else(unstable)
-    }
-}
-
-pub fn unstable() -> Error {
-    Error::new("the rows changed between two reads of one snapshot")
-        .hint("a query, view or filter must give the same rows each time, and a table must have snapshots; --algorithm localdiff reads each side only once")
 }
 
 /// An ambiguous cell matters if one way of reading it would make the difference go away.
 fn refuse_if_ambiguous(plan: &Plan, row: &RowDiff) -> Result<()> {
-    let suspects = if row.lone_side().is_some() { plan.identity_indexes().collect() } else { row.changed.clone() };
+    let suspects = if row.lone_side().is_some() { plan.identity_indexes().collect() } else { row.altered(plan) };
     for (index, side) in suspects.into_iter().flat_map(|index| Side::BOTH.map(|side| (index, side))) {
         let column = &plan.columns[index];
         let (own, other) = (&column.sides[side].reading, &column.sides[side.other()].reading);

@@ -1,13 +1,13 @@
 //! Answering the explainer's questions, inside the snapshot that the differences came from.
 
+use super::Job;
+use super::files::Files;
 use super::inspect::expression_column;
 use super::record::Record;
 use super::session::Session;
 use super::sessions::Sessions;
-use crate::engine::files::Request;
-use crate::engine::files::shared::Shared;
 use crate::error::{Kind, Result};
-use crate::explain::{Evidence, Question, Rule, SMALL_TABLE_ROWS, SampledRow, Step};
+use crate::explain::{Evidence, Question, Rule, SMALL_TABLE_ROWS, SampledRow};
 use crate::plan::Plan;
 use crate::side::Side;
 use crate::spec::Spec;
@@ -26,8 +26,8 @@ pub struct Witness<'a> {
     /// A question went unanswered for want of bytes.
     is_over_budget: bool,
     has_new_snapshot: bool,
-    /// Rows that both files have, which are in neither side's relation, and how to read the source again.
-    pub shared: Option<(&'a Shared, Request<'a>)>,
+    /// The files, if the rows that both have are in neither side's relation.
+    pub shared: Option<(&'a Files, Job<'a>)>,
 }
 
 impl<'a> Witness<'a> {
@@ -105,16 +105,14 @@ impl<'a> Witness<'a> {
         Ok(positions)
     }
 
-    /// A side's plan with its shared rows, which get these of the plan's columns.
-    fn whole(&mut self, side: Side, columns: impl Iterator<Item = usize>) -> Result<Plan> {
-        let mut plan = self.plan.clone();
-        if let Some((shared, request)) = &self.shared {
-            let pairs = [&plan.mapping.keys[..], &plan.mapping.values].concat();
-            shared.load(&columns.map(|column| pairs[column].source).collect::<Vec<_>>(), request)?;
-            plan.inputs[side].relation = shared.whole[side].clone();
-            self.sessions.of(side).begin()?;
+    /// The plan with any shared rows, which get these of its columns.
+    fn whole(&mut self, columns: impl Iterator<Item = usize>) -> Result<Plan> {
+        match &self.shared {
+            Some((files, job)) => {
+                files.with_shared_rows(job, self.sessions, self.plan.clone(), &Vec::from_iter(columns))
+            }
+            None => Ok(self.plan.clone()),
         }
-        Ok(plan)
     }
 
     fn read(
@@ -124,8 +122,10 @@ impl<'a> Witness<'a> {
         rate: u64,
         rules: &[(usize, Rule)],
     ) -> Result<Option<Vec<SampledRow>>> {
-        let Some(shared) = self.shared.as_ref().map(|(shared, _)| *shared).filter(|_| filter.is_none()) else {
-            let mut plan = self.whole(side, 0..self.plan.columns.len())?;
+        let Some(shared) =
+            self.shared.as_ref().and_then(|(files, _)| files.shared.as_ref()).filter(|_| filter.is_none())
+        else {
+            let mut plan = self.whole(0..self.plan.columns.len())?;
             plan.inputs[side].filters.extend(filter);
             return self.read_from(plan, side, rate, rules);
         };
@@ -197,7 +197,7 @@ impl Evidence for Witness<'_> {
 
     fn count(&mut self, side: Side, questions: &[Question]) -> Result<Option<Vec<u64>>> {
         let questions: Vec<Question> = questions.iter().map(|question| self.answerable(question)).collect();
-        let plan = self.whole(side, questions.iter().flat_map(columns_of))?;
+        let plan = self.whole(questions.iter().flat_map(columns_of))?;
         let statement = RuleWriter { plan: &plan, ..self.writer(side) }.count(&questions)?;
         self.attempt(side, |session| session.numbers(&statement))
     }
@@ -206,10 +206,7 @@ impl Evidence for Witness<'_> {
 fn columns_of(question: &Question) -> Vec<usize> {
     let mut columns: Vec<usize> = question.condition.0.iter().map(|(column, _)| *column).collect();
     if let Some((column, rule)) = &question.changed_by {
-        columns.push(*column);
-        columns.extend(
-            rule.steps.iter().filter_map(|step| if let Step::Column(other) = step { Some(*other) } else { None }),
-        );
+        columns.extend(rule.columns(*column));
     }
     columns
 }

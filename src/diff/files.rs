@@ -2,6 +2,8 @@
 
 use std::sync::Mutex;
 
+use super::Job;
+use super::sessions::Sessions;
 use crate::engine::Engine;
 use crate::engine::files::shared::{self, Shared};
 use crate::engine::files::{Loaded, Request, Store};
@@ -21,7 +23,7 @@ pub struct Files {
     pub shared: Option<Shared>,
 }
 
-pub fn request<'a>(spec: &'a Spec, side: Side, stop: &'a Stop, progress: &'a Progress) -> Option<Request<'a>> {
+fn request<'a>(spec: &'a Spec, side: Side, stop: &'a Stop, progress: &'a Progress) -> Option<Request<'a>> {
     let Origin::File { path, options } = &spec.sides[side].origin else { return None };
     Some(Request {
         table: Both::new("source_file", "target_file")[side],
@@ -87,6 +89,26 @@ impl Files {
         )
     }
 
+    /// The plan over all of both files' rows. Those that were left out have only these of the plan's columns.
+    pub fn with_shared_rows(
+        &self,
+        job: &Job,
+        sessions: &mut Sessions,
+        mut plan: Plan,
+        columns: &[usize],
+    ) -> Result<Plan> {
+        if let Some((shared, request)) =
+            self.shared.as_ref().zip(request(job.spec, Side::Source, job.stop, job.progress))
+        {
+            let pairs = [&plan.mapping.keys[..], &plan.mapping.values].concat();
+            shared.load(&columns.iter().map(|&column| pairs[column].source).collect::<Vec<_>>(), &request)?;
+            Side::BOTH.into_iter().for_each(|side| plan.inputs[side].relation = shared.whole[side].clone());
+            // The table that was just loaded is newer than the snapshot.
+            sessions.of(Side::Source).begin()?;
+        }
+        Ok(plan)
+    }
+
     /// Whether, under this plan, the rows that were left out are equal and their keys unique.
     pub fn suits(&self, plan: &Plan) -> bool {
         let Some(shared) = &self.shared else { return true };
@@ -114,6 +136,7 @@ fn is_about_differing_rows_alone(spec: &Spec) -> bool {
         && !chooses_rows
         && !spec.is_sliced()
         && !spec.distributions
+        && spec.accepted.iter().all(|entry| entry.rule.is_none())
         && spec.settle.is_none()
 }
 

@@ -1,21 +1,24 @@
 //! `--incremental`: comparing only the rows at or past a watermark, and moving it on when they are the same.
 
 use super::Job;
+use super::coverage::Movement;
+use super::record::Record;
 use super::search::Found;
 use super::sessions::Sessions;
-use super::settle::{self, Sightings};
-use super::window;
+use super::sightings::Keys;
+use super::{settle, window};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::report::{Output, Report, Verdict};
 use crate::side::{Both, Side};
 use crate::spec::{Spec, Watermark};
-use crate::sql::{Extreme, Statements};
+use crate::sql::{Extreme, Hash, Statements};
 use crate::value::{Domain, Reading, number, time};
 
 pub struct Increment {
-    /// Each side's filters for the rows that were left out, if any were.
-    older: Option<Both<Vec<String>>>,
+    /// Each side's filter for the rows at or past the watermark, if there is one.
+    recent: Option<Both<String>>,
+    domain: Domain,
     /// The watermark to save if the sides prove the same.
     next: Option<String>,
 }
@@ -30,22 +33,19 @@ pub fn apply(sessions: &mut Sessions, spec: &Spec, plan: &mut Plan) -> Result<Op
     let next = if mode.since.is_some() { None } else { reached(sessions, &column)? };
     let Some(since) = mode.since.clone().map_or_else(|| Watermark::saved(spec, mode), |given| Ok(Some(given)))? else {
         plan.warnings.push(format!("there is no watermark for `{name}` yet, so every row was compared"));
-        return Ok(Some(Increment { older: None, next }));
+        return Ok(Some(Increment { recent: None, domain, next }));
     };
     let since = checked(&column, &since)
         .ok_or_else(|| Error::new(format!("the watermark '{since}' is not a value of `{name}`")))?;
-    let mut older = plan.inputs.as_ref().map(|input| input.filters.clone());
     window::keep_from(plan, &column, &since)?;
-    for side in Side::BOTH {
-        older[side]
-            .extend(plan.inputs[side].filters.last().map(|recent| format!("case when {recent} then 1 else 0 end = 0")));
-    }
+    plan.only.push("past a watermark".to_string());
+    let recent = plan.inputs.as_ref().map(|input| input.filters.last().cloned().unwrap_or_default());
     let shown = if spec.no_values { "the watermark" } else { &since };
     plan.warnings.push(format!(
         "only rows with `{name}` from {shown} on were compared; that cannot show older rows that were deleted, \
          edits that left `{name}` as it was, rows that came late with an older value, or rows where it is NULL"
     ));
-    Ok(Some(Increment { older: Some(older), next }))
+    Ok(Some(Increment { recent: Some(recent), domain, next }))
 }
 
 /// Canonical text that is fit to be a bound.
@@ -60,44 +60,68 @@ fn checked(column: &Plan, text: &str) -> Option<String> {
 fn reached(sessions: &mut Sessions, column: &Plan) -> Result<Option<String>> {
     let ends = Both::try_from_fn(|side| window::extreme(sessions, column, side, Extreme::Greatest))?;
     let (Some(source), Some(target)) = (ends.source, ends.target) else { return Ok(None) };
-    let least = match column.columns[0].domain() {
-        Domain::Number => [source, target].into_iter().min_by_key(|end| number::decimal(end)),
-        _ => [source, target, time::print_timestamp(time::now())].into_iter().min(),
-    };
-    Ok(least.and_then(|end| checked(column, &end)))
+    let domain = column.columns[0].domain();
+    let now = domain.is_calendar().then(|| time::print_timestamp(time::now()));
+    Ok(least(domain, [source, target].into_iter().chain(now)).and_then(|end| checked(column, &end)))
+}
+
+fn least(domain: Domain, values: impl Iterator<Item = String>) -> Option<String> {
+    if domain == Domain::Number { values.min_by_key(|value| number::decimal(value)) } else { values.min() }
 }
 
 impl Increment {
-    /// A row that one side has updated is older on the other. Fetching it makes that one changed row.
+    pub fn next(&self) -> Option<&str> {
+        self.next.as_deref()
+    }
+
+    /// The plan without the watermark.
+    pub fn whole(&self, plan: &Plan) -> Plan {
+        let mut whole = plan.clone();
+        if let Some(recent) = &self.recent {
+            Side::BOTH.into_iter().for_each(|side| whole.inputs[side].filters.retain(|filter| *filter != recent[side]));
+        }
+        whole
+    }
+
+    /// Brings in the older rows that a recent one has to be held against. A row that one side has updated is older on
+    /// the other, and a row that was loaded again has an older copy on its own side.
     pub fn complete<'a>(
         &self,
         job: &Job<'a>,
         sessions: &mut Sessions,
-        sql: Statements<'a>,
-        found: Found<'a>,
+        hash: Option<Hash>,
+        mut found: Found<'a>,
     ) -> Result<Found<'a>> {
-        let Some(older) = self.older.as_ref().filter(|_| !job.plan.keys().is_empty()) else { return Ok(found) };
-        let (mut plan, mut sorters, mut totals) = (job.plan.clone(), job.sorters(), found.totals);
+        let Some(recent) = self.recent.as_ref().filter(|_| !job.plan.keys().is_empty()) else { return Ok(found) };
+        let mut older = self.whole(job.plan);
         for side in Side::BOTH {
-            plan.inputs[side].filters = older[side].clone();
-            let lacking = Sightings::alone_on(side.other(), job.plan, &found.residue)?;
-            settle::read_keys(
-                sessions.of(side),
-                Statements { plan: &plan, ..sql },
-                side,
-                &lacking,
-                &mut sorters[side],
-            )?;
-            totals[side] += sorters[side].count;
-            found.residue.records(side)?.try_for_each(|record| sorters[side].push(record?))?;
+            older.inputs[side].filters.push(format!("case when {} then 1 else 0 end = 0", recent[side]));
         }
-        found.with_rows(job, sorters, totals)
+        let sql = Statements { plan: &older, hash: hash.unwrap_or(Hash::Md5) };
+        // A row that seems waived may yet have a partner.
+        let mut keys = Keys::without_partner(job.plan, &found.residue)?;
+        for side in Side::BOTH.into_iter().filter(|&side| !job.plan.is_unique[side]) {
+            if hash.is_none() && !job.plan.has_integer_keys() {
+                return Err(Error::new(format!("--incremental cannot look for rows that the {side} has twice"))
+                    .hint("that takes a unique key, or a hash that both engines compute"));
+            }
+            sessions.of(side).query(&sql.read_sharing_a_key(side, Statements { plan: job.plan, ..sql })?, |row| {
+                keys.add(job.plan, side, &Record::read(job.plan, side, row, 0)?.cells);
+                Ok(())
+            })?;
+        }
+        let mut sorters = settle::read_keys(job, sessions, sql, &keys)?;
+        found.adjust(Movement::Joined, Both::try_from_fn(|side| sorters[side].copy())?)?;
+        found.residue.add_to(&mut sorters)?;
+        found.with_rows(job, sorters)
     }
 
-    pub fn advance(&self, spec: &Spec, report: &Report) -> Result<()> {
-        let (Some(mode), Some(next), Verdict::Same) = (&spec.incremental, &self.next, report.verdict) else {
-            return Ok(());
-        };
-        Output::update(&mode.path, || Watermark::file_with(spec, mode, next.clone()))
+    /// Units from an earlier snapshot have not seen what was written since, so the watermark goes no further than it
+    /// had got in the earliest of them.
+    pub fn advance(&self, spec: &Spec, found: &Found, report: &Report) -> Result<()> {
+        let reached: Option<Vec<String>> = found.earlier_watermarks.iter().chain([&self.next]).cloned().collect();
+        let next = reached.and_then(|values| least(self.domain, values.into_iter()));
+        let (Some(mode), Some(next), Verdict::Same) = (&spec.incremental, next, report.verdict) else { return Ok(()) };
+        Output::update(&mode.path, || Watermark::file_with(spec, mode, next))
     }
 }

@@ -13,6 +13,7 @@ use crate::spec::{Relation, SideSpec};
 use crate::sql::{Travel, fill};
 
 pub fn inspect(session: &mut Session, spec: &SideSpec, side: Side, file: Option<&Loaded>) -> Result<Input> {
+    let is_one_of_many = session.is_one_of_many;
     let dialect = session.dialect;
     let mut listed = None;
     let (relation, schema) = match spec.origin.relation() {
@@ -50,6 +51,11 @@ pub fn inspect(session: &mut Session, spec: &SideSpec, side: Side, file: Option<
         input.filters.push(filter);
     }
     for (name, sql) in &spec.expressions {
+        // Among many tables, one that has neither the column nor what the expression needs is passed over.
+        let is_foreign = is_one_of_many && find_name(name, &input.schema.names())?.is_none();
+        if is_foreign && session.attempt(|session| expression_column(session, &input, name, sql))?.is_none() {
+            continue;
+        }
         replace_column(session, &mut input, name, sql)
             .map_err(|error| error.within(format!("--{side}-expr {name}")))?;
     }

@@ -6,6 +6,7 @@ use super::counts::Counts;
 use super::record::Record;
 use super::session::Session;
 use super::sorter::Sorter;
+use crate::engine::Row;
 use crate::error::{Error, Kind, Result};
 use crate::side::{Both, Side};
 use crate::sql::{JoinPart, SampleRates, Statements};
@@ -25,7 +26,7 @@ pub struct Joined<'a> {
 
 pub fn run<'a>(job: &Job<'a>, session: &mut Session, sql: Statements<'a>, census: Both<Census>) -> Result<Joined<'a>> {
     if !sql.plan.can_join_on_key() || !census.all(Census::is_unique) {
-        return Ok(Joined { sorters: surplus(job, session, sql)?, sampled: None, accepted: 0 });
+        return surplus(job, session, sql);
     }
     let (statements, rows) = (&session.dialect.session, census.map(|census| census.rows));
     statements.before_join.iter().try_for_each(|sql| session.execute(sql))?;
@@ -49,14 +50,14 @@ fn differing<'a>(
 ) -> Result<Option<Both<Sorter<'a>>>> {
     let (mut sorters, capabilities) = (job.sorters(), &session.dialect.capabilities);
     let part = if capabilities.in_process && capabilities.full_join { JoinPart::All } else { JoinPart::Sourced };
-    let rows = read_rows(session, sql, &sql.join(part, most.map(|most| most + 1))?, &Side::BOTH, &mut sorters)?;
+    let rows = read_rows(session, sql, &sql.join(part, most.map(|most| most + 1))?, &mut sorters)?;
     let removed = rows - sorters.target.count;
     let added = if part == JoinPart::All { 0 } else { (totals.target + removed).abs_diff(totals.source) };
     if most.is_some_and(|most| rows + added > most) {
         return Ok(None);
     }
     if added > 0 {
-        read_rows(session, sql, &sql.join(JoinPart::Added, None)?, &Side::BOTH, &mut sorters)?;
+        read_rows(session, sql, &sql.join(JoinPart::Added, None)?, &mut sorters)?;
     }
     Ok(Some(sorters))
 }
@@ -70,7 +71,7 @@ fn on_key<'a>(job: &Job<'a>, session: &mut Session, sql: Statements<'a>, totals:
     }
     let read = |session: &mut Session, statement: &str| {
         let mut sorters = job.sorters();
-        read_rows(session, sql, statement, &Side::BOTH, &mut sorters).map(|_| sorters)
+        read_rows(session, sql, statement, &mut sorters).map(|_| sorters)
     };
     let counts = count(session, sql)?;
     // What a candidate column flagged has to be judged here, row by row.
@@ -86,36 +87,39 @@ fn on_key<'a>(job: &Job<'a>, session: &mut Session, sql: Statements<'a>, totals:
     Ok(Joined { sorters: read(session, &sql.join_sample(&rates)?)?, sampled: Some((counts, rates)), accepted })
 }
 
-fn surplus<'a>(job: &Job<'a>, session: &mut Session, sql: Statements<'a>) -> Result<Both<Sorter<'a>>> {
-    let mut sorters = job.sorters();
+fn surplus<'a>(job: &Job<'a>, session: &mut Session, sql: Statements<'a>) -> Result<Joined<'a>> {
+    let (mut sorters, mut fetched_by_rule) = (job.sorters(), 0);
     let sides_at_once = if sql.plan.can_select_both_sides() { 2 } else { 1 };
     for returned in Side::BOTH.chunks(sides_at_once) {
-        read_rows(session, sql, &sql.surplus(returned)?, returned, &mut sorters)?;
+        session.query(&sql.surplus(returned)?, |row| {
+            fetched_by_rule += u64::from(row.text(0)? == Some("1"));
+            read_row(sql, row, returned, &mut sorters)
+        })?;
     }
-    Ok(sorters)
+    let changed_by_rule = sql.count_changed_by_rule().map_or(Ok(0), |statement| session.count(&statement?))?;
+    // Those that did not come back matched the target as the rule said they would.
+    Ok(Joined { sorters, sampled: None, accepted: changed_by_rule.saturating_sub(fetched_by_rule) })
 }
 
-/// Each row has two flags for which sides are present, and then the cells of the `returned` sides.
-fn read_rows(
-    session: &mut Session,
-    sql: Statements,
-    statement: &str,
-    returned: &[Side],
-    sorters: &mut Both<Sorter>,
-) -> Result<u64> {
+fn read_rows(session: &mut Session, sql: Statements, statement: &str, sorters: &mut Both<Sorter>) -> Result<u64> {
     let mut rows = 0;
     session.query(statement, |row| {
         rows += 1;
-        let mut offset = 2;
-        for &side in returned {
-            if row.bytes(side as usize)?.is_some() {
-                sorters[side].push(Record::read(sql.plan, side, row, offset)?)?;
-            }
-            offset += sql.plan.width(side);
-        }
-        Ok(())
+        read_row(sql, row, &Side::BOTH, sorters)
     })?;
     Ok(rows)
+}
+
+/// A row has two flags for which sides are present, and then the cells of the `returned` sides.
+fn read_row(sql: Statements, row: Row, returned: &[Side], sorters: &mut Both<Sorter>) -> Result<()> {
+    let mut offset = 2;
+    for &side in returned {
+        if row.bytes(side as usize)?.is_some() {
+            sorters[side].push(Record::read(sql.plan, side, row, offset)?)?;
+        }
+        offset += sql.plan.width(side);
+    }
+    Ok(())
 }
 
 fn count(session: &mut Session, sql: Statements) -> Result<Counts> {

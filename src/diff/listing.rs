@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Job;
-use super::counts::unstable;
+use super::coverage::unstable;
 use super::record::Record;
 use super::session::Session;
 use super::sessions::Sessions;

@@ -47,9 +47,7 @@ impl Record {
 
     /// By key hash, and under one key by the byte order of the cells' canonical texts.
     pub fn order(plan: &Plan, (side, record): (Side, &Record), (other_side, other): (Side, &Record)) -> Ordering {
-        let by_cell = |index: usize| {
-            plan.columns[index].order((side, record.cells.get(index)), (other_side, other.cells.get(index)))
-        };
+        let by_cell = |index: usize| plan.order_cells(index, (side, &record.cells), (other_side, &other.cells));
         record
             .key
             .cmp(&other.key)

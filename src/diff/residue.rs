@@ -10,9 +10,10 @@ use super::sorter::Sorter;
 use super::tape::{Records, Tape, TapeWriter};
 use crate::error::Result;
 use crate::explain::{Differences, RowDiff};
-use crate::plan::Plan;
+use crate::plan::{Judgement, Plan};
 use crate::side::{Both, Side};
 use crate::stop::Stop;
+use crate::value::Cells;
 
 /// The rows that have no equal on the other side, in order of key hash.
 pub struct Residue<'a> {
@@ -21,6 +22,8 @@ pub struct Residue<'a> {
     stop: Stop,
     /// Among the rows that came back, those whose key an earlier one has.
     pub repeated_keys: Both<u64>,
+    /// The pairs that left it because a rule that must hold makes them equal.
+    pub converted: u64,
 }
 
 /// What the rows under one key came to.
@@ -31,7 +34,7 @@ pub enum Pairing {
     /// Equal only by an accepted rule.
     Accepted,
     /// On one side alone, as an accepted rule allows.
-    Waived(Side),
+    Waived(Side, Record),
 }
 
 impl<'a> Residue<'a> {
@@ -42,19 +45,23 @@ impl<'a> Residue<'a> {
         })?;
         let mut writers = Both::from_fn(|_| TapeWriter::new(budget));
         let mut previous: Both<Option<Record>> = Both::default();
-        let mut repeated_keys = Both::default();
+        let (mut repeated_keys, mut converted) = (Both::default(), 0);
         let streams = Both::try_from_fn(|side| sorters[side].merged())?;
         let order =
             |source: &Record, target: &Record| Record::order(plan, (Side::Source, source), (Side::Target, target));
         zip(streams, stop, order, |mut records| {
-            let is_pair = records.all(Option::is_some);
+            let judgement = match (&records.source, &records.target) {
+                (Some(source), Some(target)) => plan.judge_required(&source.cells, &target.cells),
+                _ => Judgement::Differs,
+            };
+            converted += u64::from(judgement == Judgement::Accepted);
             for side in Side::BOTH {
                 let Some(mut record) = records[side].take() else { continue };
                 if let Some(earlier) = previous[side].as_ref().filter(|earlier| earlier.key == record.key) {
                     repeated_keys[side] += 1;
                     record.is_copy |= Record::order(plan, (side, earlier), (side, &record)).is_eq();
                 }
-                if !is_pair {
+                if judgement == Judgement::Differs {
                     writers[side].push(record.clone())?;
                 }
                 previous[side] = Some(record);
@@ -65,6 +72,7 @@ impl<'a> Residue<'a> {
             plan,
             tapes: Both::new(writers.source.finish()?, writers.target.finish()?),
             stop: stop.clone(),
+            converted,
             repeated_keys,
         })
     }
@@ -76,51 +84,75 @@ impl<'a> Residue<'a> {
     }
 
     fn judge(&self, records: Both<Option<Record>>) -> Pairing {
-        let (key, is_copy) = records
-            .source
-            .as_ref()
-            .or(records.target.as_ref())
-            .map_or((0, false), |record| (record.key, record.is_copy));
-        let rows = records.map(|record| record.map(|record| record.cells));
-        let (Some(source), Some(target)) = (&rows.source, &rows.target) else {
-            let waived = Side::BOTH
-                .into_iter()
-                .find(|&side| rows[side].as_ref().is_some_and(|cells| self.plan.waives(side, cells)));
-            return waived.map_or_else(
-                || Pairing::Differs(RowDiff { key, rows, changed: Vec::new(), is_copy }),
-                Pairing::Waived,
-            );
+        let (source, target) = match (records.source, records.target) {
+            (Some(source), Some(target)) => (source, target),
+            (Some(lone), None) => return self.judge_lone(Side::Source, lone),
+            (None, Some(lone)) => return self.judge_lone(Side::Target, lone),
+            (None, None) => return Pairing::Close,
         };
-        let differs =
-            |index: &usize| !self.plan.columns[*index].accepts(Both::new(source.get(*index), target.get(*index)));
-        let mut changed: Vec<usize> = self.plan.value_indexes().filter(differs).collect();
-        let before_rules = changed.len();
-        changed.retain(|&index| !self.plan.expects(index, source, target));
-        match (changed.is_empty(), before_rules) {
-            (true, 0) => Pairing::Close,
-            (true, _) => Pairing::Accepted,
-            (false, _) => Pairing::Differs(RowDiff { key, rows, changed, is_copy: false }),
+        let (mut changed, mut needs_rule) = (Vec::new(), false);
+        for column in self.plan.value_indexes() {
+            match self.plan.judge(column, &source.cells, &target.cells) {
+                Judgement::Equal => {}
+                Judgement::Accepted => needs_rule = true,
+                Judgement::Differs => changed.push(column),
+            }
         }
+        if changed.is_empty() {
+            return if needs_rule { Pairing::Accepted } else { Pairing::Close };
+        }
+        let rows = Both::new(Some(source.cells), Some(target.cells));
+        Pairing::Differs(RowDiff { key: source.key, rows, changed, is_copy: false })
+    }
+
+    fn judge_lone(&self, side: Side, record: Record) -> Pairing {
+        if self.plan.waives(side, &record.cells) {
+            return Pairing::Waived(side, record);
+        }
+        let mut rows = Both::default();
+        rows[side] = Some(record.cells);
+        Pairing::Differs(RowDiff { key: record.key, rows, changed: Vec::new(), is_copy: record.is_copy })
     }
 
     pub fn records(&self, side: Side) -> Result<Records<'_>> {
         self.tapes[side].play()
     }
 
-    /// Keeps the rows whose key passes.
-    pub fn retain(&mut self, budget: usize, keep: impl Fn(u128) -> bool) -> Result<()> {
-        for side in Side::BOTH {
-            let mut kept = TapeWriter::new(budget);
+    /// Takes out the rows under some keys, and returns them.
+    pub fn remove(&mut self, budget: usize, is_chosen: impl Fn(u128) -> bool) -> Result<Both<Tape>> {
+        Both::try_from_fn(|side| {
+            let (mut kept, mut removed) = (TapeWriter::new(budget), TapeWriter::new(budget));
             for record in self.tapes[side].play()? {
-                Some(record?).filter(|record| keep(record.key)).map_or(Ok(()), |record| kept.push(record))?;
+                let record = record?;
+                if is_chosen(record.key) { removed.push(record)? } else { kept.push(record)? }
             }
             self.tapes[side] = kept.finish()?;
-        }
-        Ok(())
+            removed.finish()
+        })
+    }
+
+    /// Hands its rows to sorters, to be judged again along with others.
+    pub fn add_to(&self, sorters: &mut Both<Sorter>) -> Result<()> {
+        Side::BOTH
+            .into_iter()
+            .try_for_each(|side| self.records(side)?.try_for_each(|record| sorters[side].push(record?)))
     }
 }
 
 impl Differences for Residue<'_> {
+    fn each_waived(&self, side: Side, each: &mut dyn FnMut(u128, &Cells)) -> Result<()> {
+        if self.plan.waivers[side].is_none() {
+            return Ok(());
+        }
+        self.each_pairing(|pairing| {
+            match pairing {
+                Pairing::Waived(own, record) if own == side => each(record.key, &record.cells),
+                _ => {}
+            }
+            Ok(())
+        })
+    }
+
     fn each(&self, each: &mut dyn FnMut(RowDiff) -> Result<()>) -> Result<()> {
         self.each_pairing(|pairing| if let Pairing::Differs(row) = pairing { each(row) } else { Ok(()) })
     }

@@ -4,11 +4,12 @@ use super::Job;
 use super::bisect::Bisection;
 use super::census::Census;
 use super::counts::Counts;
+use super::coverage::Adjustment;
 use super::residue::Residue;
 use super::sessions::Sessions;
-use super::settle::{self, Sightings};
 use super::sorter::Sorter;
-use super::{census, join, local};
+use super::totals::Totals;
+use super::{census, join, local, settle};
 use crate::error::{Error, Kind, Result};
 use crate::explain::RowDiff;
 use crate::plan::Plan;
@@ -30,8 +31,13 @@ pub struct Found<'a> {
     pub rates: Option<SampleRates>,
     pub settling: Option<Settling>,
     pub notes: Vec<String>,
-    /// The part of `counts.accepted` that never came back.
+    /// The part of `counts.accepted` that is not in the residue.
     pub accepted_in_place: u64,
+    pub adjustments: Vec<Adjustment>,
+    /// Control totals, if both sides were read whole.
+    pub sums: Option<Totals>,
+    /// For each unit that was compared in an earlier snapshot, how far `--incremental` had got in that one.
+    pub earlier_watermarks: Vec<Option<String>>,
 }
 
 /// The algorithm, and why it is not the one that was asked for or would be expected.
@@ -62,8 +68,8 @@ pub fn choose(spec: &Spec, plan: &Plan, hash: Option<Hash>) -> Result<(Algorithm
 
 impl<'a> Found<'a> {
     pub fn new(job: &Job<'a>, algorithm: Algorithm, residue: Residue<'a>, totals: Both<u64>) -> Result<Self> {
-        let counts = Counts::of(job.plan, &residue)?;
-        Ok(Self {
+        let (counts, converted) = (Counts::of(job.plan, &residue)?, residue.converted);
+        let found = Self {
             algorithm,
             repeated_keys: residue.repeated_keys,
             residue,
@@ -74,7 +80,11 @@ impl<'a> Found<'a> {
             settling: None,
             notes: Vec::new(),
             accepted_in_place: 0,
-        })
+            adjustments: Vec::new(),
+            sums: None,
+            earlier_watermarks: Vec::new(),
+        };
+        Ok(found.and_accepted(converted))
     }
 
     pub fn with_census(
@@ -98,9 +108,10 @@ impl<'a> Found<'a> {
     }
 
     /// The same finding, judged again from other rows.
-    pub fn with_rows(self, job: &Job<'a>, sorters: Both<Sorter>, totals: Both<u64>) -> Result<Self> {
-        let found = Self::new(job, self.algorithm, job.residue(sorters)?, totals)?.and_accepted(self.accepted_in_place);
-        Ok(Self { repeated_keys: self.repeated_keys, notes: self.notes, ..found })
+    pub fn with_rows(self, job: &Job<'a>, sorters: Both<Sorter>) -> Result<Self> {
+        let Self { residue, counts, accepted_in_place, .. } =
+            Self::new(job, self.algorithm, job.residue(sorters)?, self.totals)?.and_accepted(self.accepted_in_place);
+        Ok(Self { residue, counts, accepted_in_place, is_unique: false, ..self })
     }
 
     /// How many differing rows one that came back stands for.
@@ -121,11 +132,7 @@ pub fn find<'a>(
     census: Option<Both<Census>>,
 ) -> Result<Found<'a>> {
     if let Some(path) = &job.spec.recheck {
-        let reread = settle::reread(job, sessions, sql, &Sightings::read(job.plan, path)?)?;
-        return Ok(Found {
-            settling: Some(reread.settling),
-            ..Found::new(job, Algorithm::Localdiff, reread.residue, reread.rows)?
-        });
+        return settle::recheck(job, sessions, sql, path);
     }
     if algorithm == Algorithm::Localdiff {
         return read_whole(job, sessions, sql);
@@ -149,8 +156,8 @@ fn read_whole<'a>(job: &Job<'a>, sessions: &mut Sessions, sql: Statements<'a>) -
     if !job.plan.columns.is_empty() {
         local::run(sessions, sql, &mut sorters)?;
     }
-    let totals = sorters.as_ref().map(|sorter| sorter.count);
-    Found::new(job, Algorithm::Localdiff, job.residue(sorters)?, totals)
+    let (totals, sums) = (sorters.as_ref().map(|sorter| sorter.count), Totals::of_rows(job, &mut sorters)?);
+    Ok(Found { sums: Some(sums), ..Found::new(job, Algorithm::Localdiff, job.residue(sorters)?, totals)? })
 }
 
 fn bisect<'a>(job: &Job<'a>, sessions: &mut Sessions, sql: Statements<'a>, census: Both<Census>) -> Result<Found<'a>> {
@@ -179,41 +186,4 @@ fn bisect<'a>(job: &Job<'a>, sessions: &mut Sessions, sql: Statements<'a>, censu
     // Those that did not come back matched the target as the rule said they would.
     let accepted = changed_by_rule.saturating_sub(fetched_by_rule);
     Ok(Found::with_census(job, Algorithm::Hashdiff, job.residue(sorters)?, census)?.and_accepted(accepted))
-}
-
-/// Waits, reads the differing keys again in new snapshots, and keeps the differences that have not moved.
-pub fn settle<'a>(
-    job: &Job<'a>,
-    sessions: &mut Sessions,
-    sql: Statements<'a>,
-    first: Found<'a>,
-    wait: std::time::Duration,
-) -> Result<Found<'a>> {
-    let sightings = Sightings::of(job.plan, &first.residue)?;
-    if sightings.is_empty() {
-        return Ok(Found { settling: first.settling.or(Some(Settling::default())), ..first });
-    }
-    // Equal rows may share a key with differing ones, and those are read again too.
-    let differing = Both::from_fn(|side| first.counts.changed + first.counts.unmatched[side]);
-    let before = if first.repeated_keys.any(|rows| *rows > 0) {
-        settle::reread(job, sessions, sql, &sightings)?.rows
-    } else {
-        differing
-    };
-    job.progress.phase("Waiting for the differences to settle");
-    sessions.each_connection(|session| session.end())?;
-    job.stop.sleep(wait)?;
-    sessions.each_connection(|session| session.begin())?;
-    let reread = settle::reread(job, sessions, sql, &sightings)?;
-    let totals = Both::from_fn(|side| first.totals[side].saturating_sub(before[side]) + reread.rows[side]);
-    let mut found = Found::new(job, first.algorithm, reread.residue, totals)?;
-    found.counts.accepted += first.counts.accepted;
-    found.counts.waived = Both::from_fn(|side| found.counts.waived[side] + first.counts.waived[side]);
-    let earlier = first.settling.unwrap_or_default();
-    let settling = Settling {
-        settled: reread.settling.settled + earlier.settled,
-        changing: reread.settling.changing + earlier.changing,
-        ..reread.settling
-    };
-    Ok(Found { settling: Some(settling), repeated_keys: first.repeated_keys, notes: first.notes, ..found })
 }

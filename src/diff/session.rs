@@ -20,6 +20,8 @@ pub struct Session {
     pub snapshots_lost: u32,
     /// Ends every statement, to read all its tables as they were.
     pub ending: Option<String>,
+    /// The options that it works under were written for many tables.
+    pub is_one_of_many: bool,
     discretion: Discretion,
 }
 
@@ -66,6 +68,7 @@ impl Session {
             is_in_snapshot: false,
             snapshots_lost: 0,
             ending: None,
+            is_one_of_many: false,
             discretion: Discretion::default(),
         };
         if let Some(sql) = dialect.session.variant.as_ref().filter(|_| chosen.is_none())
@@ -81,6 +84,7 @@ impl Session {
     }
 
     pub fn working_for(mut self, spec: &Spec) -> Self {
+        self.is_one_of_many = spec.is_one_of_many;
         self.discretion = Discretion {
             keeps_sql: spec.keeps_sql,
             redacts_sql: spec.keeps_values_in_place(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::coverage::require_all;
 use super::search::Found;
 use super::sessions::Sessions;
 use crate::error::{Error, Result};
@@ -131,6 +132,18 @@ impl Slices {
             .iter()
             .map(|(slice, rows)| (slice.clone(), Part { source: rows.source, target: rows.target, ..Part::default() }))
             .collect();
+        let counted = found.row_counts()?;
+        let mut sums = Both::new(0, 0);
+        for side in Side::BOTH {
+            found.each_adjustment(side, |movement, cells| {
+                let rows = parts.entry(self.slice(plan.carried_cell(side, cells, self.index))).or_default().rows(side);
+                // A part that runs short then makes the sum too large.
+                *rows = movement.apply(*rows, 1).unwrap_or(0);
+            })?;
+            sums[side] = parts.values_mut().map(|part| *part.rows(side)).sum();
+        }
+        require_all(sums, Both::new(counted.source, counted.target))?;
+        parts.retain(|_, part| part.source + part.target > 0);
         found.residue.each(&mut |row| {
             let slices = Both::from_fn(|side| {
                 row.rows[side].as_ref().map(|cells| self.slice(plan.carried_cell(side, cells, self.index)))

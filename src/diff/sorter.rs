@@ -47,6 +47,18 @@ impl<'a> Sorter<'a> {
         self.runs.push(last);
     }
 
+    /// Every record so far, in no order.
+    pub fn unsorted(&self) -> Result<Records<'_>> {
+        let runs = self.runs.iter().map(Tape::play).collect::<Result<Vec<_>>>()?;
+        Ok(Box::new(runs.into_iter().flatten().chain(self.pending.iter().cloned().map(Ok))))
+    }
+
+    pub fn copy(&self) -> Result<Tape> {
+        let mut copy = TapeWriter::new(self.budget);
+        self.unsorted()?.try_for_each(|record| copy.push(record?))?;
+        copy.finish()
+    }
+
     pub fn merged(&self) -> Result<Records<'_>> {
         let mut streams = self.runs.iter().map(Tape::play).collect::<Result<std::collections::VecDeque<_>>>()?;
         while let Some(first) = streams.pop_front() {

@@ -68,6 +68,10 @@ impl Tape {
         Self { records, ..Self::default() }
     }
 
+    pub fn len(&self) -> u64 {
+        self.records.len() as u64 + self.spilled
+    }
+
     pub fn play(&self) -> Result<Records<'_>> {
         let held = self.records.iter().cloned().map(Ok);
         let Some(file) = &self.file else { return Ok(Box::new(held)) };

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Job;
 use super::census::{self, Census};
-use super::counts::unstable;
+use super::coverage::require_all;
 use super::cuts::{self, Unit};
 use super::record::Record;
 use super::search::{self, Found};
@@ -26,6 +26,26 @@ struct Totals {
     accepted: u64,
     repeated_keys: Both<u64>,
     notes: Vec<String>,
+    /// A checksum of each side's keys. A checkpoint of the first release has none.
+    #[serde(default)]
+    keys: Option<Both<String>>,
+    /// How far `--incremental` had got in the snapshot in which the unit was compared.
+    #[serde(default)]
+    watermark: Option<String>,
+}
+
+/// Which rows a unit has now.
+struct Members {
+    rows: Both<u64>,
+    /// `None` if the engines cannot hash the key.
+    keys: Option<Both<String>>,
+}
+
+impl Members {
+    /// Rows that have moved into a finished unit were never compared, so it holds only while it has the same keys.
+    fn are_those_of(&self, saved: &Totals) -> bool {
+        self.keys.is_some() && self.rows == saved.rows && (saved.keys.is_none() || saved.keys == self.keys)
+    }
 }
 
 /// Whether it is the target's, whether it repeats another, and its cells.
@@ -36,6 +56,9 @@ pub struct Units<'a, 'b> {
     pub sql: Statements<'a>,
     pub algorithm: Algorithm,
     pub shelf: &'b Shelf<'b>,
+    pub has_hash: bool,
+    /// How far `--incremental` has got in this snapshot.
+    pub watermark: Option<&'b str>,
 }
 
 impl<'a> Units<'a, '_> {
@@ -84,25 +107,21 @@ impl<'a> Units<'a, '_> {
 
     /// `None` if a unit has so many differences that only a sample came back, which cannot be reconciled.
     fn compare_all(&self, sessions: &mut Sessions, units: &[Unit], census: Both<Census>) -> Result<Option<Found<'a>>> {
-        let (job, mut sorters, mut all, mut has_saved) = (self.job, self.job.sorters(), Totals::default(), false);
+        let (job, mut sorters, mut all, mut watermarks) = (self.job, self.job.sorters(), Totals::default(), Vec::new());
         for (index, unit) in units.iter().enumerate() {
             let mut plan = job.plan.clone();
             Side::BOTH.into_iter().for_each(|side| plan.inputs[side].filters.push(unit.filters[side].clone()));
             let sql = Statements { plan: &plan, ..self.sql };
-            let saved = self.load(sql, &mut sorters)?;
-            has_saved |= saved.is_some();
+            let members = self.members(sessions, sql)?;
+            let saved = self.load(sql, &members, &mut sorters)?;
+            watermarks.extend(saved.as_ref().map(|saved| saved.watermark.clone()));
             let is_saved = saved.is_some();
-            let Some(totals) =
-                saved.map_or_else(|| self.compare(sessions, sql, census, &mut sorters), |saved| Ok(Some(saved)))?
-            else {
-                return Ok(None);
-            };
+            let totals = if is_saved { saved } else { self.compare(sessions, sql, members, census, &mut sorters)? };
+            let Some(totals) = totals else { return Ok(None) };
             self.announce(index, units, &totals, is_saved);
             all.add(totals);
         }
-        if !has_saved && all.rows != census.map(|census| census.rows) {
-            return Err(unstable());
-        }
+        require_all(all.rows, census.map(|census| census.rows))?;
         let census = Both::from_fn(|side| Census {
             rows: all.rows[side],
             repeated_keys: census[side].repeated_keys.max(all.repeated_keys[side]),
@@ -110,19 +129,37 @@ impl<'a> Units<'a, '_> {
         });
         Ok(Some(Found {
             notes: all.notes,
+            earlier_watermarks: watermarks,
             ..Found::with_census(job, self.algorithm, job.residue(sorters)?, census)?.and_accepted(all.accepted)
         }))
+    }
+
+    fn members(&self, sessions: &mut Sessions, sql: Statements) -> Result<Members> {
+        let has_forms =
+            sql.plan.identity_indexes().all(|index| sql.plan.columns[index].sides.all(|side| side.form.is_some()));
+        if !self.shelf.is_kept() || !(sql.plan.has_integer_keys() || (self.has_hash && has_forms)) {
+            return Ok(Members { rows: census::count(sessions, sql)?, keys: None });
+        }
+        let sides = sessions.each(|side, session| {
+            let mut members = (0, String::new());
+            session.query(&sql.count_with_key_checksum(side)?, |row| {
+                members = (row.number(0)?, row.text(1)?.unwrap_or_default().to_string());
+                Ok(())
+            })?;
+            Ok(members)
+        })?;
+        Ok(Members { rows: sides.as_ref().map(|side| side.0), keys: Some(sides.map(|side| side.1)) })
     }
 
     fn compare(
         &self,
         sessions: &mut Sessions,
         sql: Statements,
+        Members { rows, keys }: Members,
         whole: Both<Census>,
         sorters: &mut Both<Sorter>,
     ) -> Result<Option<Totals>> {
         let job = Job { plan: sql.plan, ..*self.job };
-        let rows = census::count(sessions, sql)?;
         // A key that is unique in the unit may not be in the table, and then its rows must all meet.
         let found = search::find(
             &job,
@@ -137,7 +174,9 @@ impl<'a> Units<'a, '_> {
         let (counts, before) = (&found.counts, sorters.source.count + sorters.target.count);
         let differing = counts.changed + counts.unmatched.source + counts.unmatched.target;
         let totals = Totals {
-            rows,
+            rows: found.totals,
+            keys,
+            watermark: self.watermark.map(String::from),
             differing,
             accepted: found.accepted_in_place,
             repeated_keys: found.repeated_keys,
@@ -149,9 +188,7 @@ impl<'a> Units<'a, '_> {
                 .map(|side| Ok(found.residue.records(side)?.map(move |record| Ok((side, record?)))))
                 .collect::<Result<Vec<_>>>()
         };
-        records()?.into_iter().flatten().try_for_each(|record: Result<(Side, Record)>| {
-            record.and_then(|(side, record)| sorters[side].push(record))
-        })?;
+        found.residue.add_to(sorters)?;
         if !job.spec.no_values || sorters.source.count + sorters.target.count == before {
             let saved_row = |(side, record): (Side, Record)| -> SavedRow {
                 (
@@ -171,13 +208,19 @@ impl<'a> Units<'a, '_> {
         Ok(Some(totals))
     }
 
-    fn load(&self, sql: Statements, sorters: &mut Both<Sorter>) -> Result<Option<Totals>> {
-        self.shelf.load(&self.identity(sql)?, |line| {
-            let (is_target, is_copy, cells): SavedRow = serde_json::from_str(line).context("a row is malformed")?;
-            let side = if is_target { Side::Target } else { Side::Source };
-            sorters[side]
-                .push(Record { is_copy, ..Record::new(sql.plan, side, cells.iter().map(Option::as_deref).collect()) })
-        })
+    fn load(&self, sql: Statements, members: &Members, sorters: &mut Both<Sorter>) -> Result<Option<Totals>> {
+        self.shelf.load(
+            &self.identity(sql)?,
+            |saved| members.are_those_of(saved),
+            |line| {
+                let (is_target, is_copy, cells): SavedRow = serde_json::from_str(line).context("a row is malformed")?;
+                let side = if is_target { Side::Target } else { Side::Source };
+                sorters[side].push(Record {
+                    is_copy,
+                    ..Record::new(sql.plan, side, cells.iter().map(Option::as_deref).collect())
+                })
+            },
+        )
     }
 
     /// A row that moved is still two here: one removed from its old unit, and one added to its new.

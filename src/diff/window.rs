@@ -2,7 +2,6 @@
 
 use super::sessions::Sessions;
 use crate::error::{Context, Error, Result};
-use crate::explain::{Bound, Condition, Term};
 use crate::plan::Plan;
 use crate::side::Side;
 use crate::spec::Spec;
@@ -32,6 +31,7 @@ pub fn apply(sessions: &mut Sessions, spec: &Spec, plan: &mut Plan) -> Result<()
     };
     let start = whole_day_if_needed(&column, start);
     keep_from(plan, &column, &start)?;
+    plan.only.push("in a window".to_string());
     let shown = if spec.no_values && window.length.is_none() { "the target's earliest" } else { &start };
     plan.warnings.push(format!("only rows with `{}` from {shown} on were compared", window.column));
     Ok(())
@@ -61,10 +61,8 @@ pub fn canonical(column: &Plan, side: Side, text: &str) -> String {
 
 /// Filters both sides to the rows in which the one column of `column` is at least `start`.
 pub fn keep_from(plan: &mut Plan, column: &Plan, start: &str) -> Result<()> {
-    let low = Some(Bound { value: start.to_string(), is_inclusive: true });
-    let condition = Condition(vec![(0, Term::Range { low, high: None })]);
     for side in Side::BOTH {
-        let filter = RuleWriter { plan: column, side, literals: Literals::Shown }.condition(&condition);
+        let filter = RuleWriter { plan: column, side, literals: Literals::Shown }.at_least(0, start);
         plan.inputs[side].filters.push(filter.ok_or_else(|| unfit(column, side))?);
     }
     Ok(())

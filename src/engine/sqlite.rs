@@ -11,7 +11,7 @@ use super::{Access, Described, Engine, Row};
 use crate::error::{Error, Result};
 use crate::sql::Hash;
 use crate::stop::Stop;
-use crate::value::{BYTES_MARK, Reading, number};
+use crate::value::{BYTES_MARK, Reading, Sum, number};
 
 pub struct Sqlite(Connection);
 
@@ -110,7 +110,25 @@ fn register_functions(connection: &Connection) -> rusqlite::Result<()> {
     connection.create_scalar_function("power", 2, flags, |call| {
         Ok(call.get::<Option<f64>>(0)?.zip(call.get::<Option<f64>>(1)?).map(|(base, exponent)| base.powf(exponent)))
     })?;
+    connection.create_aggregate_function("whydiff_sum_texts", 1, flags, TextSum)?;
     connection.create_aggregate_function("whydiff_sum", 1, flags, WideSum)
+}
+
+struct TextSum;
+
+impl Aggregate<Sum, String> for TextSum {
+    fn init(&self, _: &mut Call) -> rusqlite::Result<Sum> {
+        Ok(Sum::default())
+    }
+
+    fn step(&self, call: &mut Call, sum: &mut Sum) -> rusqlite::Result<()> {
+        sum.add(&text(call.get_raw(0)).unwrap_or_default());
+        Ok(())
+    }
+
+    fn finalize(&self, _: &mut Call, sum: Option<Sum>) -> rusqlite::Result<String> {
+        Ok(number::print(&sum.unwrap_or_default().value()))
+    }
 }
 
 struct WideSum;

@@ -143,7 +143,7 @@ impl Cause {
 fn label(step: &Step, domain: Domain) -> Label {
     let is_formatting = |text: &str| !text.contains(char::is_alphanumeric);
     match step {
-        Step::Null => Label::NullInflation,
+        Step::Null | Step::NullIf(_) => Label::NullInflation,
         Step::Fill(_) => Label::NullFill,
         Step::Remap(_) => Label::CategoricalRemap,
         Step::Column(_) => Label::ColumnSwap,

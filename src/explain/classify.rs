@@ -22,6 +22,10 @@ pub enum Slot {
     OtherCells {
         column: usize,
     },
+    /// Cells of a column that kept their value against a rule that must hold.
+    NotConverted {
+        column: usize,
+    },
     /// Rows with a pattern.
     Pattern(usize),
     /// One column's share of a pattern.
@@ -39,9 +43,10 @@ pub enum Slot {
 impl Slot {
     pub fn column(self) -> Option<usize> {
         match self {
-            Slot::Cause { column, .. } | Slot::OtherCells { column } | Slot::PatternCells { column, .. } => {
-                Some(column)
-            }
+            Slot::Cause { column, .. }
+            | Slot::OtherCells { column }
+            | Slot::NotConverted { column }
+            | Slot::PatternCells { column, .. } => Some(column),
             _ => None,
         }
     }
@@ -76,7 +81,7 @@ impl<'a> Classifier<'a> {
         inquiry.differences.each(&mut |row| {
             match row.lone_side() {
                 Some(side) => rekeyed.add(plan, side, &row),
-                None => patterns.add(plan, &row, (inquiry.weight)(&row)),
+                None => patterns.add(plan, &row.only_altered(plan), (inquiry.weight)(&row)),
             }
             Ok(())
         })?;
@@ -90,7 +95,12 @@ impl<'a> Classifier<'a> {
         if let Some(side) = row.lone_side() {
             return vec![self.lone_slot(side, row)];
         }
-        let mut slots = Vec::with_capacity(row.changed.len());
+        let (changed, row) = (&row.changed, &*row.only_altered(self.plan));
+        let mut slots = Vec::with_capacity(changed.len());
+        if row.changed.len() < changed.len() {
+            let kept = changed.iter().filter(|column| !row.changed.contains(column));
+            slots.extend(kept.map(|&column| Slot::NotConverted { column }));
+        }
         let is_taken = |slots: &[Slot], column: usize| slots.iter().any(|slot| slot.column() == Some(column));
         for (index, pattern) in self.patterns.iter().enumerate() {
             let cells = pattern.cells(self.plan, row);
@@ -137,6 +147,7 @@ impl<'a> Classifier<'a> {
                 Pattern::Swap(..) => vec![Label::ColumnSwap],
                 Pattern::Outage(_) => vec![Label::SourceOutage, Label::NullInflation],
             },
+            Slot::NotConverted { .. } => vec![Label::NotConverted],
             Slot::Rekeyed => vec![Label::KeyMismatch],
             Slot::Copies(_) => vec![Label::Duplication],
             Slot::Range(..) => vec![Label::MissingRange],

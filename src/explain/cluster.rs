@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::cause::Change;
 use super::classify::{Classifier, Slot};
 use super::condition::Condition;
+use super::conversion::{Conversion, is_nearly_all};
 use super::gather::{Gathered, Group};
 use super::label::Label;
 use super::locate::{Finding, rule_of};
@@ -19,7 +20,7 @@ use crate::side::Side;
 use crate::value::Family;
 use crate::value::time::{NANOS_PER_DAY, NANOS_PER_SECOND};
 
-const EXAMPLES: usize = 5;
+pub const EXAMPLES: usize = 5;
 
 pub struct Cluster {
     pub slot: Slot,
@@ -37,6 +38,8 @@ pub struct Cluster {
     /// The cluster's rows under the condition, and all rows under it that could have been struck.
     pub extent: Option<(u64, u64)>,
     pub check: Option<Check>,
+    pub conversion: Option<Conversion>,
+    pub loses_data: bool,
     pub confidence: f64,
     pub examples: Vec<RowDiff>,
 }
@@ -91,6 +94,12 @@ impl Cluster {
             Some(check) => check,
             None => own_check(plan, &group, *column, rule),
         });
+        // A rule that was not tried on the table is still a conversion if it reproduces nearly every row of it.
+        let covers_table = check.is_some_and(|check| is_nearly_all(check.reproduced, inquiry.totals.source));
+        let conversion = match &rule {
+            Some((_, rule)) if !rule.destroys_values() => finding.conversion.or(covers_table.then(Conversion::default)),
+            _ => None,
+        };
         let labels = classifier.labels(slot);
         let mut cluster = Self {
             slot,
@@ -111,6 +120,8 @@ impl Cluster {
                 .filter(|_| !finding.condition.0.is_empty())
                 .map(|population| (finding.inside, population)),
             condition: finding.condition,
+            conversion,
+            loses_data: group.loses_data,
             check,
             examples: diverse(&group.sample, slot.column()),
         };
@@ -194,6 +205,7 @@ fn words(inquiry: &Inquiry, classifier: &Classifier, slot: Slot, rows: u64) -> W
                 .then(" ", &cause.words)
                 .then("", &Words::plain(remark.unwrap_or_default()));
         }
+        Slot::NotConverted { column } => format!("{} kept its value, against a rule that must hold", name(column)),
         Slot::OtherCells { column } => format!("{} changed, for no known reason", name(column)),
         Slot::Pattern(pattern) | Slot::PatternCells { pattern, .. } => match &classifier.patterns[pattern] {
             Pattern::Swap(first, second) => format!("{} and {} were exchanged", name(*first), name(*second)),

@@ -23,11 +23,13 @@ pub struct Group {
     pub rows: u64,
     pub seen: u64,
     pub sample: Vec<RowDiff>,
+    pub loses_data: bool,
     keys: HashSet<u64>,
 }
 
 pub struct Gathered {
     pub groups: BTreeMap<Slot, Group>,
+    pub lost_rows: u64,
     /// Up to this key hash, every group knows all of its keys.
     horizon: u128,
 }
@@ -40,10 +42,10 @@ impl Gathered {
 }
 
 pub fn gather(inquiry: &Inquiry, classifier: &Classifier) -> Result<Gathered> {
-    let mut gathered = Gathered { groups: BTreeMap::new(), horizon: u128::MAX };
+    let mut gathered = Gathered { groups: BTreeMap::new(), lost_rows: 0, horizon: u128::MAX };
     let (mut bytes, mut keys, mut twins) = (0, 0, Twins::default());
     inquiry.differences.each(&mut |row| {
-        let mut is_kept = false;
+        let (mut is_kept, mut is_lost) = (false, false);
         for slot in classifier.slots(&row) {
             if let (Slot::Rekeyed, Some(side)) = (slot, row.lone_side()) {
                 classifier
@@ -59,6 +61,9 @@ pub fn gather(inquiry: &Inquiry, classifier: &Classifier) -> Result<Gathered> {
             let group = gathered.groups.entry(slot).or_default();
             group.rows += (inquiry.weight)(&row);
             group.seen += 1;
+            if classifier.loses_data(slot, &row) {
+                (group.loses_data, is_lost) = (true, true);
+            }
             if group.sample.len() < if bytes < SAMPLE_BYTES { SAMPLE_ROWS } else { MIN_SAMPLE_ROWS } {
                 group.sample.push(row.clone());
                 is_kept = true;
@@ -69,6 +74,7 @@ pub fn gather(inquiry: &Inquiry, classifier: &Classifier) -> Result<Gathered> {
                 gathered.horizon = gathered.horizon.min(row.key);
             }
         }
+        gathered.lost_rows += if is_lost { (inquiry.weight)(&row) } else { 0 };
         bytes += Side::BOTH
             .iter()
             .filter(|_| is_kept)

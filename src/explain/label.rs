@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 /// From the most specific to the least, which is the order in which a cell's labels are given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Label {
+    /// The cell kept its value, though a rule says that it must change.
+    NotConverted,
     KeyMismatch,
     MissingRange,
     Duplication,
@@ -32,7 +34,7 @@ impl Label {
     pub fn urgency(self) -> u8 {
         use Label::*;
         match self {
-            Other => 0,
+            Other | NotConverted => 0,
             MissingRange | SourceOutage | NullInflation | Duplication | ColumnSwap | Truncation | TypeCast
             | Encoding | Typo => 1,
             KeyMismatch | TimeZoneShift | DateSwap | UnitChange | BusinessRuleChange | CategoricalRemap | NullFill => 2,

@@ -3,11 +3,12 @@
 //! A small sample of the table suggests conditions. Aggregates in the database then count each one
 //! exactly, and a condition that lets in too much is refined on a sample of just what it lets in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::classify::{Classifier, Slot};
 use super::cluster::{Basis, Check};
 use super::condition::Condition;
+use super::conversion::Conversion;
 use super::edges::Draft;
 use super::gather::{Gathered, gather};
 use super::patterns::Pattern;
@@ -37,6 +38,7 @@ pub struct Finding {
     pub check: Option<Check>,
     /// The engine's SQL for the rule gives other values than whydiff does.
     pub is_rule_unsound: bool,
+    pub conversion: Option<Conversion>,
 }
 
 impl Finding {
@@ -51,15 +53,15 @@ impl Finding {
 }
 
 /// A cluster whose condition is being looked for.
-struct Case {
-    slot: Slot,
+pub(super) struct Case {
+    pub slot: Slot,
     side: Side,
-    rule: Option<(usize, Rule)>,
+    pub rule: Option<(usize, Rule)>,
     /// The cause could have struck only the cells that this would change.
     reach: Option<(usize, Rule)>,
     min_coverage: f64,
     spared: Vec<std::sync::Arc<Cells>>,
-    finding: Finding,
+    pub finding: Finding,
 }
 
 pub fn locate(
@@ -75,10 +77,14 @@ pub fn locate(
             continue;
         }
         let rules: Vec<(usize, Rule)> = cases.iter().filter_map(|case| case.rule.clone()).collect();
-        let Some(sample) = evidence.sample(side, &Question::default(), inquiry.totals[side], &rules)? else { continue };
-        let mut locator = Locator { inquiry, evidence, sample: &sample, side };
+        let rows = inquiry.totals[side] + inquiry.waived[side];
+        let Some(sample) = evidence.sample(side, &Question::default(), rows, &rules)? else { continue };
+        let sample = without_waived(inquiry, side, sample)?;
+        let has_removed_rows = side == Side::Source && gathered.groups.keys().any(|slot| slot.has_whole_rows());
+        let mut locator = Locator { inquiry, evidence, sample: &sample, side, has_removed_rows };
         locator.solve(classifier, gathered, &mut cases)?;
         locator.verify_rules(&mut cases);
+        locator.find_conversions(classifier, gathered, &mut cases)?;
         let mut lone = cases.extract_if(.., |case| case.slot == Slot::OtherRows(side)).next();
         findings.extend(cases.into_iter().map(|case| (case.slot, case.finding)));
         // Removed or added rows may gather in several places, with strays between them.
@@ -97,6 +103,16 @@ pub fn locate(
         }
     }
     Ok(findings)
+}
+
+/// The tables still hold the waived rows, but they are no evidence for or against a cause.
+fn without_waived(inquiry: &Inquiry, side: Side, mut sample: Vec<SampledRow>) -> Result<Vec<SampledRow>> {
+    let mut waived: HashMap<u128, u64> = sample.iter().map(|row| (row.key, 0)).collect();
+    inquiry.differences.each_waived(side, &mut |key, _| {
+        waived.entry(key).and_modify(|copies| *copies += 1);
+    })?;
+    sample.retain(|row| waived.get_mut(&row.key).filter(|copies| **copies > 0).map(|copies| *copies -= 1).is_none());
+    Ok(sample)
 }
 
 /// Whether rows are missing from a small part of the table, or from most of a large part.
@@ -154,12 +170,13 @@ fn drafts(plan: &Plan, case: &Case, gathered: &Gathered) -> Vec<Draft> {
     std::iter::once(Condition::default()).chain(conditions).map(Draft::new).collect()
 }
 
-struct Locator<'a, 'b> {
-    inquiry: &'a Inquiry<'b>,
+pub(super) struct Locator<'a, 'b> {
+    pub inquiry: &'a Inquiry<'b>,
     evidence: &'a mut dyn Evidence,
     /// Of the whole side.
-    sample: &'a [SampledRow],
+    pub sample: &'a [SampledRow],
     side: Side,
+    has_removed_rows: bool,
 }
 
 impl Locator<'_, '_> {
@@ -174,7 +191,7 @@ impl Locator<'_, '_> {
         for case in &mut loose {
             let question = Question { condition: case.finding.condition.clone(), changed_by: case.reach.clone() };
             let closer = self.evidence.sample(self.side, &question, case.finding.population.unwrap_or(0), &[])?;
-            self.add_spared(case, gathered, &closer.unwrap_or_default());
+            self.add_spared(case, gathered, &without_waived(self.inquiry, self.side, closer.unwrap_or_default())?);
         }
         self.round(classifier, gathered, loose)
     }
@@ -184,7 +201,7 @@ impl Locator<'_, '_> {
     }
 
     /// What a rule makes of a row's cell.
-    fn result(&self, (column, rule): &(usize, Rule), cells: &Cells) -> Option<Option<String>> {
+    pub(super) fn result(&self, (column, rule): &(usize, Rule), cells: &Cells) -> Option<Option<String>> {
         let cell = |column: usize| self.inquiry.plan.columns[column].canonical(self.side, cells.get(column));
         match rule.steps[..] {
             [Step::Column(other)] => Some(cell(other).map(String::from)),
@@ -237,10 +254,8 @@ impl Locator<'_, '_> {
                     }),
             );
         }
-        let mut counts = self.count(&cases, &options)?;
-        if self.side == Side::Source && gathered.groups.keys().any(|slot| slot.has_whole_rows()) {
-            self.discount_removed_rows(&cases, &options, &mut counts)?;
-        }
+        let questions: Vec<_> = options.iter().map(|(case, _, question)| (&*cases[*case], question)).collect();
+        let counts = self.count(&questions)?;
         for (index, case) in cases.iter_mut().enumerate() {
             let rows = gathered.groups[&case.slot].rows;
             if case.finding.population.is_none() {
@@ -259,7 +274,7 @@ impl Locator<'_, '_> {
                     inside: draft.inside,
                     population: Some(*population),
                     check,
-                    is_rule_unsound: false,
+                    ..Finding::default()
                 };
                 // A count below the cluster's own means that SQL reads the condition otherwise.
                 let is_sound = draft.inside as f64 >= case.min_coverage * rows as f64
@@ -297,35 +312,40 @@ impl Locator<'_, '_> {
         })
     }
 
-    /// Counts in the database, or here if the sample is the whole side. Empty if the engine could not.
-    fn count(&mut self, cases: &[&mut Case], options: &[(usize, &Draft, Question)]) -> Result<Vec<u64>> {
-        if self.is_whole() || options.is_empty() {
-            return Ok(options
-                .iter()
-                .map(|(case, _, question)| {
-                    self.sample.iter().filter(|row| self.selects(cases[*case], question, &row.cells)).count() as u64
-                })
-                .collect());
+    /// The rows that each question selects, and that its case's cause could have changed. They are counted in the
+    /// database, or here if the sample is the whole side. Empty if the engine could not.
+    pub(super) fn count(&mut self, questions: &[(&Case, &Question)]) -> Result<Vec<u64>> {
+        let in_sample = |(case, question): &(&Case, &Question)| {
+            self.sample.iter().filter(|row| self.selects(case, question, &row.cells)).count() as u64
+        };
+        let mut counts: Vec<u64>;
+        if self.is_whole() || questions.is_empty() {
+            counts = questions.iter().map(in_sample).collect();
+        } else {
+            let asked: Vec<Question> = questions.iter().map(|(_, question)| (*question).clone()).collect();
+            counts = self.evidence.count(self.side, &asked)?.unwrap_or_default();
+            self.inquiry.differences.each_waived(self.side, &mut |_, cells| {
+                for ((case, question), count) in questions.iter().zip(&mut counts) {
+                    *count = count.saturating_sub(u64::from(self.selects(case, question, cells)));
+                }
+            })?;
         }
-        let questions: Vec<Question> = options.iter().map(|(_, _, question)| question.clone()).collect();
-        Ok(self.evidence.count(self.side, &questions)?.unwrap_or_default())
+        if self.has_removed_rows && !counts.is_empty() {
+            self.discount_removed_rows(questions, &mut counts)?;
+        }
+        Ok(counts)
     }
 
-    fn selects(&self, case: &Case, question: &Question, cells: &Cells) -> bool {
+    pub(super) fn selects(&self, case: &Case, question: &Question, cells: &Cells) -> bool {
         question.condition.holds(self.inquiry.plan, self.side, cells) && self.is_exposed(case, cells)
     }
 
     /// The database counts removed rows too, but they are no counterexamples to a rule about cells.
-    fn discount_removed_rows(
-        &self,
-        cases: &[&mut Case],
-        options: &[(usize, &Draft, Question)],
-        counts: &mut [u64],
-    ) -> Result<()> {
+    fn discount_removed_rows(&self, questions: &[(&Case, &Question)], counts: &mut [u64]) -> Result<()> {
         self.inquiry.differences.each(&mut |row| {
             let Some(cells) = row.rows.source.as_ref().filter(|_| row.lone_side().is_some()) else { return Ok(()) };
-            for ((case, _, question), count) in options.iter().zip(counts.iter_mut()) {
-                if cases[*case].slot.lone_side().is_none() && self.selects(cases[*case], question, cells) {
+            for ((case, question), count) in questions.iter().zip(counts.iter_mut()) {
+                if case.slot.lone_side().is_none() && self.selects(case, question, cells) {
                     *count = count.saturating_sub((self.inquiry.weight)(&row));
                 }
             }

@@ -9,12 +9,14 @@ mod cluster;
 mod compare;
 mod condition;
 mod contrast;
+mod conversion;
 mod detectors;
 mod edges;
 mod fit;
 mod gather;
 mod label;
 mod locate;
+mod loss;
 mod parallel;
 mod patterns;
 mod rekeyed;
@@ -25,9 +27,10 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use classify::{Classifier, Slot};
-pub use cluster::{Basis, Check, Cluster};
+pub use cluster::{Basis, Check, Cluster, EXAMPLES};
 pub use compare::{Comparison, compare};
 pub use condition::{Bound, Condition, Term};
+pub use conversion::Conversion;
 pub use label::Label;
 pub use locate::SMALL_TABLE_ROWS;
 pub use rule::{Arithmetic, Ends, Rounding, Rule, Step, TimeUnit, Zoning};
@@ -57,6 +60,31 @@ impl RowDiff {
         self.rows[side].as_ref()?.get(column)
     }
 
+    /// Whether a cell has the same value on both sides.
+    pub fn kept_value(&self, plan: &Plan, column: usize) -> bool {
+        plan.columns[column].accepts(Both::from_fn(|side| self.cell(side, column)))
+    }
+
+    /// Whether a cell that counts as changed does so only because it was not converted. A stored diff has no rules,
+    /// and there it shows in cells that are flagged though they are identical.
+    fn is_unconverted(&self, plan: &Plan, column: usize) -> bool {
+        let is_identical = self.cell(Side::Source, column) == self.cell(Side::Target, column);
+        (is_identical || plan.required_of(column).next().is_some()) && self.kept_value(plan, column)
+    }
+
+    /// The changed columns whose value is really another.
+    pub fn altered(&self, plan: &Plan) -> Vec<usize> {
+        self.changed.iter().copied().filter(|&column| !self.is_unconverted(plan, column)).collect()
+    }
+
+    /// The row without its unconverted cells, which no other cause may claim.
+    fn only_altered(&self, plan: &Plan) -> Cow<'_, Self> {
+        match self.changed.iter().any(|&column| self.is_unconverted(plan, column)) {
+            true => Cow::Owned(Self { changed: self.altered(plan), ..self.clone() }),
+            false => Cow::Borrowed(self),
+        }
+    }
+
     fn canonical(&self, plan: &Plan, side: Side, column: usize) -> Option<Cow<'_, str>> {
         plan.columns[column].canonical(side, self.cell(side, column))
     }
@@ -65,6 +93,11 @@ impl RowDiff {
 pub trait Differences {
     /// Replays the differing rows, in order of key hash.
     fn each(&self, each: &mut dyn FnMut(RowDiff) -> Result<()>) -> Result<()>;
+
+    /// Replays one side's waived rows, each with its key hash.
+    fn each_waived(&self, _side: Side, _each: &mut dyn FnMut(u128, &Cells)) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Some of one side's rows: those under a condition whose cell a rule would change.
@@ -101,13 +134,17 @@ pub struct Inquiry<'a> {
     pub differences: &'a dyn Differences,
     /// How many differing rows one stands for. It is 1 unless they are a sample.
     pub weight: &'a dyn Fn(&RowDiff) -> u64,
+    /// Without the waived rows.
     pub totals: Both<u64>,
+    pub waived: Both<u64>,
 }
 
 pub struct Explanation<'a> {
     /// What a person should look at first comes first.
     pub clusters: Vec<Cluster>,
     pub classifier: Classifier<'a>,
+    /// The rows that are missing from the target, or lost a value.
+    pub lost_rows: u64,
 }
 
 /// `plan` is the inquiry's own. The explanation holds on to it, and to nothing else.
@@ -118,5 +155,6 @@ pub fn explain<'a>(plan: &'a Plan, inquiry: &Inquiry, evidence: Option<&mut dyn 
         .map(|evidence| locate::locate(inquiry, evidence, &mut classifier, &mut gathered))
         .transpose()?
         .unwrap_or_default();
-    Ok(Explanation { clusters: cluster::assemble(inquiry, &classifier, gathered, findings), classifier })
+    let lost_rows = gathered.lost_rows;
+    Ok(Explanation { clusters: cluster::assemble(inquiry, &classifier, gathered, findings), classifier, lost_rows })
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::RowDiff;
+use super::loss::is_blank;
 use crate::plan::Plan;
 use crate::side::Side;
 
@@ -30,7 +31,11 @@ impl Pattern {
             }
             // A column that was NULL already cannot show the outage, but does not contradict it.
             Pattern::Outage(columns) if columns.iter().all(|&column| row.cell(Side::Target, column).is_none()) => {
-                columns.iter().copied().filter(|column| row.changed.contains(column)).collect()
+                columns
+                    .iter()
+                    .copied()
+                    .filter(|column| row.changed.contains(column) && lost_value(row, *column))
+                    .collect()
             }
             _ => Vec::new(),
         }
@@ -42,6 +47,11 @@ impl Pattern {
             Pattern::Outage(columns) => columns.clone(),
         }
     }
+}
+
+/// Empty text that became NULL is a convention, and no outage.
+fn lost_value(row: &RowDiff, column: usize) -> bool {
+    row.cell(Side::Target, column).is_none() && !is_blank(row.cell(Side::Source, column))
 }
 
 fn is_swap(plan: &Plan, row: &RowDiff, first: usize, second: usize) -> bool {
@@ -61,8 +71,7 @@ pub struct PatternSurvey {
 
 impl PatternSurvey {
     pub fn add(&mut self, plan: &Plan, row: &RowDiff, weight: u64) {
-        let nulled: Vec<usize> =
-            row.changed.iter().copied().filter(|&column| row.cell(Side::Target, column).is_none()).collect();
+        let nulled: Vec<usize> = row.changed.iter().copied().filter(|&column| lost_value(row, column)).collect();
         nulled.iter().for_each(|&column| *self.nulled.entry(column).or_default() += weight);
         if nulled.len() > 1 {
             self.count(Pattern::Outage(nulled), weight);

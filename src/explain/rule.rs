@@ -18,6 +18,7 @@ pub struct Rule {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Step {
     Null,
+    NullIf(String),
     Fill(String),
     Constant(String),
     Remap(Vec<(String, String)>),
@@ -133,6 +134,13 @@ impl Rule {
         Self { domain, steps: steps.into() }
     }
 
+    /// The columns that it reads, if it is a rule for `own`.
+    pub fn columns(&self, own: usize) -> impl Iterator<Item = usize> {
+        let others =
+            self.steps.iter().filter_map(|step| if let Step::Column(other) = step { Some(*other) } else { None });
+        others.chain([own])
+    }
+
     /// The cell that the rule gives, or `None` if it does not apply to this one.
     pub fn apply(&self, source: Option<&str>) -> Option<Option<String>> {
         self.steps.iter().try_fold(source.map(str::to_string), |cell, step| step.apply(self.domain, cell))
@@ -172,6 +180,7 @@ impl Step {
             (Step::Column(_), _) => return None,
             (Step::Fill(value), None) => return Some(Some(value.clone())),
             (Step::Null, _) | (_, None) => return Some(None),
+            (Step::NullIf(placeholder), Some(text)) => return Some((text != *placeholder).then_some(text)),
             (_, Some(text)) => text,
         };
         Some(Some(match self {

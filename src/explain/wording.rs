@@ -50,6 +50,9 @@ fn step_words(step: &Step) -> Words {
     };
     Words::plain(match step {
         Step::Fill(value) => return with("changed from NULL to", value, "one value"),
+        Step::NullIf(value) => {
+            return Words::new(format!("changed from {} to NULL", quoted(value)), "changed from a placeholder to NULL");
+        }
         Step::Constant(value) => return with("was set to", value, "one value"),
         Step::AtMost(limit) => return with("was capped at", limit, "a limit"),
         Step::AtLeast(limit) => return with("was raised to at least", limit, "a limit"),

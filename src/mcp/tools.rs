@@ -162,7 +162,7 @@ impl Tools {
     fn profile(&self, mut request: Value, stop: &Stop) -> Result<Value> {
         request["algorithm"] = "profile".into();
         let report = json!(compare(&self.admit(request)?, stop, &Progress::silent())?);
-        let mut result = only(&report, &["verdict", "schema", "warnings"]);
+        let mut result = only(&report, &["verdict", "qualifier", "schema", "warnings"]);
         result["columns"] = items(&report["distributions"])
             .map(|column| only(column, &["column", "differs", "findings", "source", "target"]))
             .collect();
@@ -172,7 +172,7 @@ impl Tools {
     fn diff(&self, request: Value, stop: &Stop) -> Result<Value> {
         let report = json!(compare(&self.admit(request)?, stop, &Progress::silent())?);
         let (mut result, id) = (
-            only(&report, &["verdict", "key", "rows", "schema", "warnings"]),
+            only(&report, &["verdict", "qualifier", "key", "rows", "schema", "warnings"]),
             format!("{:.8}", uuid::Uuid::new_v4().to_string()),
         );
         let causes: Vec<&Value> = items(&report["clusters"]).filter(|cluster| cluster["part_of"].is_null()).collect();
@@ -180,7 +180,7 @@ impl Tools {
         result["causes"] = causes
             .iter()
             .take(MAX_CAUSES)
-            .map(|cause| only(cause, &["id", "labels", "columns", "rows", "estimated", "summary"]))
+            .map(|cause| only(cause, &["id", "labels", "columns", "rows", "estimated", "summary", "loses_data"]))
             .collect();
         result["causes_left_out"] = causes.len().saturating_sub(MAX_CAUSES).into();
         let mut reports = self.reports.lock().unwrap_or_else(PoisonError::into_inner);

@@ -164,7 +164,7 @@ fn fits_cell(label: Label, cell: &Pair) -> bool {
         }
         Label::Encoding => !source.is_ascii() || !target.is_ascii(),
         Label::Typo => is_slip(source, target),
-        Label::NullInflation | Label::NullFill | Label::SourceOutage => false,
+        Label::NullInflation | Label::NullFill | Label::SourceOutage | Label::NotConverted => false,
         _ => true,
     }
 }

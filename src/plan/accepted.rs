@@ -1,11 +1,13 @@
 //! Accepted differences in a plan. The engine computes each rule beside the row, as extra columns.
 
+use std::borrow::Cow;
+
 use super::column::Role;
 use super::{ColumnPlan, Plan};
 use crate::error::{Error, Result};
 use crate::schema::Column;
 use crate::side::{Both, Side};
-use crate::spec::Spec;
+use crate::spec::{Accepted, Spec};
 use crate::value::Cells;
 
 #[derive(Clone, Debug)]
@@ -22,6 +24,7 @@ pub struct Expectation {
     pub flag: String,
     /// The value takes the column's place in the source's digest.
     pub is_pushed: bool,
+    pub must_hold: bool,
 }
 
 /// A column that is fetched with each row.
@@ -41,6 +44,11 @@ impl Expectation {
         source.get(self.flag_index()) == Some("1")
     }
 
+    /// The canonical text of its value for a row.
+    pub fn value<'a>(&self, source: &'a Cells) -> Option<Cow<'a, str>> {
+        self.pair.canonical(Side::Source, source.get(self.value_index))
+    }
+
     pub fn gives(&self, source: &Cells, target: &Cells) -> bool {
         self.applies(source) && self.pair.accepts(Both::new(source.get(self.value_index), target.get(self.column)))
     }
@@ -51,6 +59,16 @@ fn flag(condition: &str) -> String {
 }
 
 impl Plan {
+    /// Among many tables, a rule without a `table` is only for those that have its column.
+    pub fn entries_in_force<'a>(&self, spec: &'a Spec) -> Vec<&'a Accepted> {
+        let has_column =
+            |name: &String| self.columns.iter().any(|column| column.name().to_lowercase() == name.to_lowercase());
+        let is_passed_over = |entry: &Accepted| {
+            spec.is_one_of_many && entry.table.is_none() && entry.rule.is_some() && !entry.column.iter().any(has_column)
+        };
+        spec.accepted.iter().filter(|entry| !is_passed_over(entry)).collect()
+    }
+
     /// Expects a column of the target to hold `value`, in the rows of the source under `condition`.
     pub fn expect(&mut self, spec: &Spec, column: usize, value: &Column, condition: Option<&str>) -> Result<()> {
         let name = &self.columns[column].sides.target.name;
@@ -76,7 +94,18 @@ impl Plan {
             value_index,
             flag: flag(condition.unwrap_or("1 = 1")),
             is_pushed: false,
+            must_hold: false,
         });
+        Ok(())
+    }
+
+    /// As `expect`, for a rule that must hold. It is always pushed down, since an unchanged row must not pass.
+    pub fn require(&mut self, spec: &Spec, column: usize, value: &Column, condition: Option<&str>) -> Result<()> {
+        self.expect(spec, column, value, condition)?;
+        let (index, dialects) = (self.expectations.len() - 1, self.inputs.as_ref().map(|input| input.dialect));
+        self.expectations[index].must_hold = true;
+        self.expectations[index].pair.prefer_exact_forms(dialects)?;
+        self.push_down(index);
         Ok(())
     }
 
@@ -87,12 +116,12 @@ impl Plan {
 
     /// Puts a rule into the source's digest, if the target's digest can stay as it is.
     pub fn push_down(&mut self, expectation: usize) {
+        let reads_alike = self.reads_alike(&self.expectations[expectation]);
         let rule = &mut self.expectations[expectation];
         let column = &mut self.columns[rule.column];
         let target_form = |pair: &ColumnPlan| pair.sides.target.form.as_ref().map(|form| form.sql.clone());
-        let reads_alike = rule.pair.sides.target.reading == column.sides.target.reading
-            && target_form(&rule.pair) == target_form(column);
-        rule.is_pushed = reads_alike && !column.is_settled && rule.pair.sides.source.form.is_some();
+        let is_alike = reads_alike && target_form(&rule.pair) == target_form(column);
+        rule.is_pushed = is_alike && !column.is_settled && rule.pair.sides.source.form.is_some();
         column.needs_length |= rule.is_pushed && rule.pair.needs_length;
     }
 
@@ -130,10 +159,6 @@ impl Plan {
 
     pub fn carried_cell<'a>(&self, side: Side, cells: &'a Cells, index: usize) -> Option<&'a str> {
         cells.get(self.width(side) - usize::from(self.waivers[side].is_some()) - self.carried.len() + index)
-    }
-
-    pub fn expects(&self, column: usize, source: &Cells, target: &Cells) -> bool {
-        self.expectations.iter().any(|rule| rule.column == column && rule.gives(source, target))
     }
 
     pub fn has_waivers(&self) -> bool {

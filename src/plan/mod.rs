@@ -5,12 +5,14 @@ mod column;
 mod forms;
 pub mod layout;
 mod readings;
+mod required;
 mod translate;
 
 use std::ops::Range;
 
 pub use accepted::Expectation;
 pub use column::{ColumnPlan, ColumnSide};
+pub use required::Judgement;
 
 use crate::error::{Error, Result};
 use crate::phrase::{listed, suggestion};
@@ -50,6 +52,8 @@ pub struct Plan {
     pub waivers: Both<Option<String>>,
     /// More to fetch with each row, as SQL for each side: the labels of its partition and its period.
     pub carried: Vec<Both<String>>,
+    /// Each option that leaves rows out, in words to follow the verdict.
+    pub only: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -85,6 +89,7 @@ impl Plan {
             expectations: Vec::new(),
             waivers: Both::default(),
             carried: Vec::new(),
+            only: Vec::new(),
             warnings,
         };
         // Two spellings of one value are distinct to a constraint, but one key here.

@@ -53,7 +53,8 @@ impl Plan {
     fn rebuilt(&self, spec: &Spec, inputs: &Both<Input>, of_rule: impl Fn(&Column) -> Result<Column>) -> Result<Plan> {
         let mut plan = Plan::new(spec, inputs, &self.mapping)?.with_tolerances(spec)?;
         for rule in &self.expectations {
-            plan.expect(spec, rule.column, &of_rule(&rule.value)?, rule.condition.as_deref())?;
+            let add = if rule.must_hold { Plan::require } else { Plan::expect };
+            add(&mut plan, spec, rule.column, &of_rule(&rule.value)?, rule.condition.as_deref())?;
         }
         Ok(Plan { waivers: self.waivers.clone(), warnings: self.warnings.clone(), ..plan })
     }

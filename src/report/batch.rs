@@ -2,13 +2,18 @@
 
 use serde::Serialize;
 
+use super::basis::Basis;
 use super::{Report, VERSION, Verdict};
 use crate::phrase::counted;
+use crate::side::Side;
 
 #[derive(Serialize)]
 pub struct Batch {
     version: u32,
     pub(super) verdict: Verdict,
+    /// What the verdict rests on, in all the comparisons together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) qualifier: Option<String>,
     pub(super) comparisons: Vec<Entry>,
 }
 
@@ -32,11 +37,22 @@ pub enum EntryResult {
     /// Left out on purpose.
     Skipped {
         reason: String,
+        /// One side alone has the table, and a rule accepts that.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        accepted: bool,
     },
     /// One side alone has the table.
     Unmatched {
         reason: String,
+        #[serde(skip)]
+        side: Side,
     },
+}
+
+impl EntryResult {
+    pub fn skipped(reason: impl Into<String>) -> Self {
+        Self::Skipped { reason: reason.into(), accepted: false }
+    }
 }
 
 impl Entry {
@@ -65,15 +81,16 @@ impl Entry {
     pub fn gist(&self) -> String {
         match &self.result {
             EntryResult::Done(report) => report.gist(),
-            EntryResult::Failed { reason } | EntryResult::Skipped { reason } | EntryResult::Unmatched { reason } => {
-                reason.clone()
-            }
+            EntryResult::Failed { reason }
+            | EntryResult::Skipped { reason, .. }
+            | EntryResult::Unmatched { reason, .. } => reason.clone(),
         }
     }
 
     /// Whether its report says anything that its gist does not.
     pub(super) fn has_details(&self) -> bool {
-        self.report().is_some_and(|report| report.verdict != Verdict::Same || !super::notes::notes(report).is_empty())
+        let has_notes = |report| !super::notes::notes(report).is_empty() || !super::basis::notes(report).is_empty();
+        self.report().is_some_and(|report| report.verdict != Verdict::Same || has_notes(report))
     }
 }
 
@@ -87,7 +104,13 @@ impl Batch {
             EntryResult::Skipped { .. } => None,
         };
         let verdict = comparisons.iter().filter_map(verdict_of).max().unwrap_or(Verdict::Inconclusive);
-        Self { version: VERSION, verdict, comparisons }
+        let basis_of = |entry: &Entry| match &entry.result {
+            EntryResult::Done(report) => Basis::of(report),
+            EntryResult::Skipped { accepted: true, .. } => Basis::of_one_rule(),
+            _ => Basis::default(),
+        };
+        let qualifier = comparisons.iter().map(basis_of).sum::<Basis>().qualifier();
+        Self { version: VERSION, verdict, qualifier, comparisons }
     }
 
     pub fn entries(&self) -> &[Entry] {

@@ -6,17 +6,18 @@ use std::sync::LazyLock;
 use regex::Regex;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::notes::not_converted;
 use super::{
-    Cell, Cluster, ColumnCount, Compared, ComparedSide, Cost, Extent, Report, RowCounts, Run, Sample, Settling, Status,
-    VERSION, Verdict,
+    Cell, Cluster, ColumnCount, Compared, ComparedSide, Conversion, Cost, Extent, Report, RowCounts, Run, Sample,
+    Settling, Status, VERSION, Verdict,
 };
-use crate::explain::{self, Check, RowDiff, Slot};
+use crate::explain::{self, Check, Explanation, RowDiff, Slot};
 use crate::phrase::{counted, listed, shortened};
 use crate::plan::Plan;
 use crate::profile::MIN_ROWS_TO_HIDE_AMONG;
 use crate::schema::{Change, changes};
 use crate::side::{Both, Side};
-use crate::spec::{Accepted, Algorithm, FileOptions, Origin, Relation, Spec};
+use crate::spec::{Accepted, Algorithm, FailOn, FileOptions, Origin, Relation, Spec};
 use crate::sql::{Literals, RuleWriter};
 
 /// A sample's cells are cut to this many characters. `--rows` has them whole.
@@ -31,8 +32,15 @@ pub struct Outcome<'a> {
     pub repeated_keys: Both<u64>,
     pub settling: Option<Settling>,
     pub notes: &'a [String],
-    pub clusters: &'a [explain::Cluster],
+    /// A profile has none.
+    pub explanation: Option<&'a Explanation<'a>>,
     pub consistency: String,
+}
+
+impl Outcome<'_> {
+    fn clusters(&self) -> &[explain::Cluster] {
+        self.explanation.map_or(&[], |explanation| &explanation.clusters)
+    }
 }
 
 impl Report {
@@ -47,13 +55,16 @@ impl Report {
         let mut report = Self {
             version: VERSION,
             verdict: Verdict::Inconclusive,
+            qualifier: None,
+            lost_rows: outcome.explanation.map(|explanation| explanation.lost_rows.min(rows.removed + rows.changed)),
+            totals: Vec::new(),
             algorithm: outcome.algorithm,
             key: plan.key_indexes().map(names).collect(),
             key_origin: plan.key_origin,
             rows,
             settling: outcome.settling,
             columns: plan.value_indexes().map(count).collect(),
-            schema: schema_changes(outcome.spec, plan),
+            schema: Vec::new(),
             sample: None,
             partitions: None,
             over_time: None,
@@ -69,7 +80,7 @@ impl Report {
             },
             cost: Cost::default(),
         };
-        report.judge();
+        report.add_changes(schema_changes(outcome.spec, plan), outcome.spec);
         report
     }
 }
@@ -119,6 +130,14 @@ fn warnings(outcome: &Outcome) -> Vec<String> {
     if plan.value_indexes().is_empty() && (has_left_out || plan.unpaired.any(|names| !names.is_empty())) {
         warnings.push("no column was compared but the key, so a changed row cannot be seen".to_string());
     }
+    let cannot_tell = plan.inputs.source.schema.has_constraints && !plan.inputs.target.schema.has_constraints;
+    if cannot_tell && outcome.spec.fail_on.contains(&FailOn::LostConstraints) {
+        warnings.push("the target does not state its constraints, so none could be checked".to_string());
+    }
+    if let Some(settling) = outcome.settling.filter(|settling| settling.changing > 0) {
+        let keys = counted(settling.changing, "key");
+        warnings.push(format!("{keys} still differed, though in another way than before; compare again later"));
+    }
     if outcome.spec.recheck.is_some() {
         warnings.push("only the keys in the --recheck file were compared".to_string());
     }
@@ -127,9 +146,9 @@ fn warnings(outcome: &Outcome) -> Vec<String> {
 
 fn clusters(outcome: &Outcome) -> Vec<Cluster> {
     let mut ids = HashSet::new();
-    let mut clusters: Vec<Cluster> = outcome.clusters.iter().map(|found| cluster(outcome, found, &mut ids)).collect();
-    for (index, found) in outcome.clusters.iter().enumerate() {
-        let whole = outcome.clusters.iter().position(|other| Some(other.slot) == found.part_of);
+    let mut clusters: Vec<Cluster> = outcome.clusters().iter().map(|found| cluster(outcome, found, &mut ids)).collect();
+    for (index, found) in outcome.clusters().iter().enumerate() {
+        let whole = outcome.clusters().iter().position(|other| Some(other.slot) == found.part_of);
         clusters[index].part_of = whole.map(|whole| clusters[whole].id.clone());
     }
     clusters
@@ -153,6 +172,9 @@ fn cluster(outcome: &Outcome, found: &explain::Cluster, ids: &mut HashSet<String
     let joint = if is_rough { "roughly where" } else { "where" };
     let rule = found.rule.as_ref().and_then(|(column, rule)| writer.rule(*column, rule));
     let columns: Vec<String> = found.columns.iter().map(|&column| plan.columns[column].name().to_string()).collect();
+
+    let summary = condition.as_ref().map_or(words.clone(), |condition| format!("{words} {joint} {condition}"));
+    let is_unconverted = matches!(found.slot, Slot::NotConverted { .. });
     // Made from what the cluster says, so that the same cause has the same id in every run.
     let id = (0..)
         .map(|copy| format!("{:08x}", xxh3_64(format!("{columns:?} {words} {copy}").as_bytes()) >> 32))
@@ -164,7 +186,9 @@ fn cluster(outcome: &Outcome, found: &explain::Cluster, ids: &mut HashSet<String
         labels: found.labels.clone(),
         rows,
         estimated: found.is_estimate,
-        summary: condition.as_ref().map_or(words.clone(), |condition| format!("{words} {joint} {condition}")),
+        summary: if is_unconverted { format!("{}: {summary}", not_converted(rows)) } else { summary },
+        conversion: if rule.is_some() { conversion(writer, found) } else { None },
+        loses_data: found.loses_data,
         check: found
             .check
             .filter(|_| rule.is_some())
@@ -180,13 +204,30 @@ fn cluster(outcome: &Outcome, found: &explain::Cluster, ids: &mut HashSet<String
     }
 }
 
+fn conversion(writer: RuleWriter, found: &explain::Cluster) -> Option<Conversion> {
+    let ((column, rule), conversion, plan) = (found.rule.as_ref()?, found.conversion.as_ref()?, writer.plan);
+    let missed = conversion.missed.unwrap_or(0);
+    if writer.literals == Literals::Redacted {
+        return Some(Conversion { condition: None, missed, samples: Vec::new() });
+    }
+    let sample = |row: &RowDiff| {
+        // The row was fetched for another plan, which has the same columns but other rules.
+        let mut sample = example(&plan.without_rules(), found, row);
+        let source = plan.columns[*column].canonical(Side::Source, row.cell(Side::Source, *column));
+        sample.cells.iter_mut().for_each(|cell| cell.expected = rule.apply(source.as_deref()));
+        sample
+    };
+    let samples = conversion.examples.iter().map(sample).collect();
+    Some(Conversion { condition: writer.conversion(*column, rule, conversion), missed, samples })
+}
+
 /// A column's estimates are scaled to add up to its exact count, and no other may pass its own total.
 fn rows_of(outcome: &Outcome, cluster: &explain::Cluster) -> u64 {
     let Some(column) = cluster.slot.column().filter(|_| cluster.is_estimate) else {
         let unmatched = Both::new(outcome.rows.removed, outcome.rows.added);
         return cluster.rows.min(cluster.slot.lone_side().map_or(outcome.rows.source, |side| unmatched[side]));
     };
-    let in_column = outcome.clusters.iter().filter(|other| other.slot.column() == Some(column));
+    let in_column = outcome.clusters().iter().filter(|other| other.slot.column() == Some(column));
     let estimated: u64 = in_column.map(|other| other.rows).sum();
     (cluster.rows as f64 * outcome.changed_by_column[column] as f64 / estimated as f64).round() as u64
 }
@@ -238,6 +279,9 @@ impl Sample {
             column: plan.columns[column].name().to_string(),
             source: shown(plan, row, Side::Source, column),
             target: shown(plan, row, Side::Target, column),
+            expected: row.rows.source.as_ref().zip(row.rows.target.as_ref()).and_then(|(source, target)| {
+                plan.broken_rule(column, source, target).map(|rule| rule.value(source).map(String::from))
+            }),
             labels: Vec::new(),
             cluster: None,
             change: None,
@@ -266,8 +310,10 @@ fn compared(spec: &Spec, plan: &Plan) -> Compared {
         move |sql: &String| if spec.hides_values() { plan.inputs[side].dialect.redacted(sql) } else { sql.clone() }
     };
     let Both { source, target } = Both::from_fn(|side| {
-        let (own, sql) = (&spec.sides[side], of_side(side));
+        let (own, sql, schema) = (&spec.sides[side], of_side(side), &plan.inputs[side].schema);
         let mut compared = ComparedSide {
+            row_security: schema.has_row_security,
+            masked: schema.masked.clone(),
             engine: own.origin.connection().map(|_| plan.inputs[side].dialect.engine().to_string()),
             connection: own.origin.connection().map(ToString::to_string),
             at: own.at.map(|moment| moment.to_string()),
@@ -275,6 +321,7 @@ fn compared(spec: &Spec, plan: &Plan) -> Compared {
             expressions: own
                 .expressions
                 .iter()
+                .filter(|(column, _)| schema.names().iter().any(|name| name.to_lowercase() == column.to_lowercase()))
                 .map(|(column, expression)| (column.clone(), sql(expression).into()))
                 .collect(),
             ..ComparedSide::default()
@@ -315,6 +362,7 @@ fn compared(spec: &Spec, plan: &Plan) -> Compared {
             .collect(),
         all_text: spec.all_text,
         assume_timezone: spec.assume_timezone.clone(),
-        rules: spec.accepted.iter().map(rule).collect(),
+        rules: plan.entries_in_force(spec).into_iter().filter(|entry| entry.change.is_none()).map(rule).collect(),
+        only: plan.only.iter().cloned().chain(spec.recheck.iter().map(|_| "in the rechecked keys".into())).collect(),
     }
 }

@@ -21,6 +21,11 @@ pub fn example(sample: &Sample) -> String {
 }
 
 fn change_text(cell: &Cell) -> String {
+    let Some(expected) = &cell.expected else { return both_values(cell) };
+    format!("{}, expected {}", both_values(cell), value_text(expected.as_deref(), 0))
+}
+
+fn both_values(cell: &Cell) -> String {
     let pair = |source: Option<&str>, target: Option<&str>| {
         let shared = source
             .unwrap_or_default()

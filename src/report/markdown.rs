@@ -1,19 +1,23 @@
 //! The report as a pull-request comment.
 
 use super::examples::example;
-use super::notes::{counts, key, notes, sides, suggested};
-use super::{Batch, Cluster, Entry, Report, charts};
+use super::notes::{counts, key, missed, missed_words, notes, qualifier, sides, suggested};
+use super::{Batch, Cluster, Entry, Report, basis, charts};
 use crate::phrase::{counted, grouped, printable, shortened};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const MAX_BYTES: usize = 60_000;
 const MAX_CLUSTERS: usize = 15;
-const MAX_NOTES: usize = 12;
+/// Of a text that is quoted from the data.
 const MAX_CHARACTERS: usize = 300;
 
 /// Whatever comes from the data is in a code span, where it cannot link, mention anyone, or be HTML.
 fn code(text: &str) -> String {
-    let text = printable(&shortened(text, MAX_CHARACTERS));
+    whole_code(&shortened(text, MAX_CHARACTERS))
+}
+
+fn whole_code(text: &str) -> String {
+    let text = printable(text);
     let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     let (fence, pad) = ("`".repeat(longest_run + 1), if longest_run > 0 || text.is_empty() { " " } else { "" });
     format!("{fence}{pad}{text}{pad}{fence}")
@@ -25,9 +29,9 @@ fn cell(text: &str) -> String {
 }
 
 pub fn markdown(batch: &Batch, is_single: bool) -> String {
-    let title = format!("### whydiff: {}\n\n", batch.verdict.word());
+    let title = format!("### whydiff: {}\n\n", qualified(batch.verdict.word(), batch.qualifier.clone()));
     if let Some(report) = batch.comparisons.first().and_then(Entry::report).filter(|_| is_single) {
-        return title + &details(report);
+        return title + &details(report, MAX_BYTES);
     }
     let mut text = format!("{title}{}\n", batch.tally());
     // What needs attention comes first, so that only the rest is ever cut.
@@ -44,15 +48,16 @@ pub fn markdown(batch: &Batch, is_single: bool) -> String {
     };
     extend_within(&mut text, entries.iter().map(row), MAX_BYTES / 2, "comparison");
     let section = |entry: &&Entry| {
-        Some(format!(
-            "\n#### {}: {}\n\n{}",
-            code(&entry.name),
-            entry.word(),
-            details(entry.report().filter(|_| entry.has_details())?)
-        ))
+        let report = entry.report().filter(|_| entry.has_details())?;
+        let verdict = qualified(entry.word(), qualifier(report));
+        Some(format!("\n#### {}: {verdict}\n\n{}", code(&entry.name), details(report, MAX_BYTES / 2)))
     };
     extend_within(&mut text, entries.iter().filter_map(section), MAX_BYTES, "report");
     text
+}
+
+fn qualified(verdict: &str, qualifier: Option<String>) -> String {
+    qualifier.map_or(verdict.to_string(), |qualifier| format!("{verdict} {qualifier}"))
 }
 
 fn extend_within(text: &mut String, parts: impl Iterator<Item = String>, max_bytes: usize, noun: &str) {
@@ -65,8 +70,17 @@ fn extend_within(text: &mut String, parts: impl Iterator<Item = String>, max_byt
     }
 }
 
-fn details(report: &Report) -> String {
+fn details(report: &Report, max_bytes: usize) -> String {
     let mut text = format!("{}, {}\n\n{}\n", code(&sides(report)), code(&key(report)), counts(report).join("\n\n"));
+    let mut first = basis::notes(report);
+    for (cluster, conversion) in missed(report) {
+        let rows: Vec<String> =
+            conversion.samples.iter().take(3).map(|sample| format!("; {}", example(sample))).collect();
+        first.push(("Look first", missed_words(cluster, conversion) + &rows.concat()));
+    }
+    text += if first.is_empty() { "" } else { "\n" };
+    let lines = first.iter().map(|(heading, note)| format!("- {heading}: {}\n", whole_code(note)));
+    extend_within(&mut text, lines, max_bytes * 2 / 3, "note");
     let clusters: Vec<&Cluster> = report.clusters.iter().filter(|cluster| cluster.part_of.is_none()).collect();
     text += if clusters.is_empty() { "" } else { "\n| Why | Rows | What | Example |\n|---|--:|---|---|\n" };
     for cluster in clusters.iter().take(MAX_CLUSTERS) {
@@ -88,8 +102,9 @@ fn details(report: &Report) -> String {
         notes.extend(parts.map(|(label, words)| ("Part", format!("{} {label}: {words}", breakdown.column))));
     }
     text += if notes.is_empty() { "" } else { "\n" };
-    text.extend(notes.iter().take(MAX_NOTES).map(|(heading, note)| format!("- {heading}: {}\n", code(note))));
-    text + &more(notes.len(), MAX_NOTES, "note")
+    let lines = notes.iter().map(|(heading, note)| format!("- {heading}: {}\n", code(note)));
+    extend_within(&mut text, lines, max_bytes, "note");
+    text
 }
 
 fn more(all: usize, shown: usize, noun: &str) -> String {

@@ -1,5 +1,6 @@
 //! The report's own types, which are its JSON format, and a writer for each output.
 
+mod basis;
 mod batch;
 mod build;
 mod charts;
@@ -29,7 +30,7 @@ pub use markdown::markdown;
 pub use output::Output;
 pub use page::{STYLE, html, inline_sources};
 pub use rows::RowsFile;
-pub use rules::rules_file;
+pub use rules::RulesFile;
 pub use scans::{Scan, Scans};
 pub use text::Terminal;
 
@@ -37,7 +38,7 @@ use crate::explain::{Check, Comparison, Label};
 use crate::model::Suggestion;
 use crate::profile::Distribution;
 use crate::schema::{Change, KeyOrigin};
-use crate::side::Both;
+use crate::side::{Both, Side};
 use crate::spec::{Accepted, Algorithm};
 use crate::transcript::Statement;
 use estimate::Estimate;
@@ -48,13 +49,21 @@ const VERSION: u32 = 1;
 pub struct Report {
     version: u32,
     pub verdict: Verdict,
+    /// What the verdict rests on, in words to follow it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    qualifier: Option<String>,
     algorithm: Algorithm,
     key: Vec<Both<String>>,
     key_origin: KeyOrigin,
     rows: RowCounts,
+    /// The differing rows that are missing from the target or lost a value. A profile cannot tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    lost_rows: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     settling: Option<Settling>,
     columns: Vec<ColumnCount>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub totals: Vec<ControlTotal>,
     schema: Vec<Change>,
     clusters: Vec<Cluster>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,6 +104,21 @@ pub struct RowCounts {
     /// They are a sample's, or the least that a profile proves.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub estimated: bool,
+}
+
+/// The sums of a column of numbers over the rows that were compared, as decimal text.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ControlTotal {
+    pub column: String,
+    pub source: String,
+    /// What the target's would be if every row of the source had arrived, converted by the rules.
+    pub expected: String,
+    pub target: String,
+    /// The target's less the expected.
+    pub difference: String,
+    /// Floats were summed, to six decimal places.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rounded: bool,
 }
 
 /// The rows and differences in each partition or period.
@@ -171,6 +195,10 @@ struct Cluster {
     condition: Option<String>,
     check: Option<Check>,
     extent: Option<Extent>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    conversion: Option<Conversion>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    loses_data: bool,
     confidence: f64,
     part_of: Option<String>,
     /// What moved in its columns' distributions.
@@ -179,6 +207,17 @@ struct Cluster {
     /// A language model's opinion. Nothing else depends on it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     suggestion: Option<Suggestion>,
+    samples: Vec<Sample>,
+}
+
+/// For a cluster whose rule holds of nearly all the rows under a condition.
+#[derive(Debug, Serialize, Deserialize)]
+struct Conversion {
+    /// The widest such condition.
+    #[serde(rename = "where")]
+    condition: Option<String>,
+    /// The rows there that kept their value. They count as unchanged until the rule is one that must hold.
+    missed: u64,
     samples: Vec<Sample>,
 }
 
@@ -202,6 +241,9 @@ struct Cell {
     column: String,
     source: Option<String>,
     target: Option<String>,
+    /// What a rule that must hold, or a conversion, gives in place of `target`.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    expected: Option<Option<String>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     labels: Vec<Label>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -211,6 +253,11 @@ struct Cell {
     /// A sample's cell that was too long to give whole.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     shortened: bool,
+}
+
+/// Reads a field that is there as `Some`, even if it is null.
+fn present<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Option<String>>, D::Error> {
+    Deserialize::deserialize(deserializer).map(Some)
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -227,6 +274,9 @@ struct Compared {
     all_text: bool,
     assume_timezone: Option<String>,
     rules: Vec<Accepted>,
+    /// Each option that left rows out, in words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    only: Vec<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -249,6 +299,10 @@ struct ComparedSide {
     #[serde(rename = "where")]
     filters: Vec<String>,
     expressions: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    row_security: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    masked: Vec<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -288,6 +342,10 @@ impl ComparedSide {
 }
 
 impl Part {
+    pub fn rows(&mut self, side: Side) -> &mut u64 {
+        if side == Side::Source { &mut self.source } else { &mut self.target }
+    }
+
     fn differing(&self) -> u64 {
         self.changed + self.removed + self.added
     }

@@ -1,8 +1,9 @@
 //! What a report says in words, for every writer that people read.
 
-use super::{Cluster, ComparedSide, Report, RowCounts};
+use super::basis::{self, amount};
+use super::{Cluster, ComparedSide, ControlTotal, Conversion, Report, RowCounts};
 use crate::explain::{Basis, Check};
-use crate::phrase::{counted, grouped, listed, shortened};
+use crate::phrase::{counted, grouped, shortened};
 use crate::schema::{Change, ChangeKind, Impact, KeyOrigin};
 use crate::spec::Algorithm;
 
@@ -45,7 +46,47 @@ pub fn gist(report: &Report) -> String {
     } else {
         rows
     };
-    if parts.is_empty() { rows } else { format!("{rows}: {}", parts.join(", ")) }
+    let mut gist = if parts.is_empty() { rows } else { format!("{rows}: {}", parts.join(", ")) };
+    let lost = report.schema.iter().filter(|change| change.loses_constraint()).count() as u64;
+    gist.extend((lost > 0).then(|| format!(" ({})", counted(lost, "lost constraint"))));
+    let missed: u64 = missed(report).map(|(_, conversion)| conversion.missed).sum();
+    gist.extend((missed > 0).then(|| format!("; {} not converted", counted(missed, "cell"))));
+    gist.extend(qualifier(report).map(|words| format!("; {words}")));
+    gist
+}
+
+/// Worked out anew, since a report that an earlier release saved has none.
+pub fn qualifier(report: &Report) -> Option<String> {
+    basis::Basis::of(report).qualifier()
+}
+
+pub fn not_converted(rows: u64) -> String {
+    format!("{} {} not converted", counted(rows, "row"), if rows == 1 { "was" } else { "were" })
+}
+
+/// The conversions that left some rows as they were.
+pub fn missed(report: &Report) -> impl Iterator<Item = (&Cluster, &Conversion)> {
+    report
+        .clusters
+        .iter()
+        .filter_map(|cluster| Some((cluster, cluster.conversion.as_ref().filter(|own| own.missed > 0)?)))
+}
+
+pub fn missed_words(cluster: &Cluster, conversion: &Conversion) -> String {
+    let place = conversion.condition.as_ref().map(|sql| format!(" where {sql}")).unwrap_or_default();
+    format!("{}{place}, though elsewhere {}", not_converted(conversion.missed), cluster.words())
+}
+
+fn total_words(total: &ControlTotal) -> String {
+    let [source, expected, target] = [&total.source, &total.expected, &total.target].map(|sum| amount(sum));
+    let expected = if expected == source { String::new() } else { format!(", {expected} by the rules") };
+    let gap = match total.difference.strip_prefix('-') {
+        Some(shortfall) => format!("{} too little", amount(shortfall)),
+        None if total.difference == "0" => "as expected".to_string(),
+        None => format!("{} too much", amount(&total.difference)),
+    };
+    let sums = if total.rounded { "sums to about" } else { "sums to" };
+    format!("{} {sums} {source} in the source{expected}, and {target} in the target: {gap}", total.column)
 }
 
 pub fn counts(report: &Report) -> Vec<String> {
@@ -77,26 +118,11 @@ pub fn counts(report: &Report) -> Vec<String> {
     [line].into_iter().chain(report.sample.as_ref().map(|sample| sample.words())).chain(settling).collect()
 }
 
-/// Each note with its heading.
+/// Each note with its heading, but for those on what the verdict rests on.
 pub fn notes(report: &Report) -> Vec<(&'static str, String)> {
-    let mut notes = schema_notes(report);
-    let (audit, excluded): (Vec<&String>, Vec<&String>) =
-        report.compared.excluded.iter().partition(|name| report.compared.audit.contains(name));
-    notes.extend((!excluded.is_empty()).then(|| ("Left out", listed(excluded))));
-    notes.extend((!audit.is_empty()).then(|| ("Left out", format!("as audit columns: {}", listed(audit)))));
-    for entry in &report.compared.rules {
-        let subject = entry
-            .column
-            .as_ref()
-            .zip(entry.rule.as_ref())
-            .map(|(column, rule)| format!("{column} = {}", shortened(rule, 80)));
-        let subject = subject
-            .unwrap_or_else(|| entry.rows.map(|rows| format!("{rows:?} rows").to_lowercase()).unwrap_or_default());
-        notes.push((
-            "Accepted",
-            entry.condition.as_ref().map_or(subject.clone(), |condition| format!("{subject} where {condition}")),
-        ));
-    }
+    let telling = report.totals.iter().filter(|total| total.difference != "0" || total.expected != total.source);
+    let mut notes: Vec<_> = telling.map(|total| ("Total", total_words(total))).collect();
+    notes.extend(schema_notes(report));
     notes.extend(report.materialized.iter().map(|tables| {
         let run = tables.run.as_ref().map(|id| format!(", as run {id}")).unwrap_or_default();
         ("Written", format!("{}, {} and {}{run}", tables.table, tables.summary, tables.clusters))
@@ -114,7 +140,8 @@ pub fn notes(report: &Report) -> Vec<(&'static str, String)> {
 /// A line for each grave change and each rename, and one for all the rest.
 fn schema_notes(report: &Report) -> Vec<(&'static str, String)> {
     let is_rename = |change: &&Change| matches!(change.change, ChangeKind::Renamed | ChangeKind::TableRenamed);
-    let (mut renames, others): (Vec<&Change>, Vec<&Change>) = report.schema.iter().partition(is_rename);
+    let (mut renames, others): (Vec<&Change>, Vec<&Change>) =
+        report.schema.iter().filter(|change| !change.accepted).partition(is_rename);
     // The least sure are the ones to review.
     renames.sort_by(|a, b| a.confidence.unwrap_or(1.0).total_cmp(&b.confidence.unwrap_or(1.0)));
     let (slight, grave): (Vec<&Change>, Vec<&Change>) =

@@ -1,55 +1,122 @@
 //! `--save-rules`: the causes that were found, as a file for a person to review and pass to `--accept`.
 
-use super::notes::check_words;
+use super::notes::{check_words, not_converted};
 use super::{Cluster, Report, Status};
-use crate::explain::Label;
+use crate::explain::{Basis, Label};
 use crate::phrase::{counted, printable};
+use crate::schema::{Change, ChangeKind};
+use crate::side::Side;
 use crate::spec::{Accepted, RULES_VERSION, Waived};
 
 const PREAMBLE: &str = "\
-# Differences that are expected. Delete the entries that you do not accept, then pass this file to --accept.
-# A cell is equal if it is unchanged, or if `where` holds and the target has the value of `rule`.
-# Both are SQL over the source's columns.
+# Differences that are expected. Review each entry, delete those that you do not accept, and pass this file to --accept.
+# `rule` and `where` are SQL over the source's columns. With must_hold, every row under `where` must have the value of
+# `rule` in the target. Without it, a row that kept the source's value passes too.
 ";
 
-/// The rules already in force come first, so that saving over an accepted file loses nothing.
-pub fn rules_file(report: &Report) -> String {
-    let mut file = format!("{PREAMBLE}version = {RULES_VERSION}\n");
-    for entry in &report.compared.rules {
-        file += &format!("\n{}", entry_text(entry));
+pub struct RulesFile(String);
+
+impl RulesFile {
+    /// It starts with the entries that are in force, so that saving over an accepted file loses nothing.
+    pub fn new<'a>(in_force: impl IntoIterator<Item = &'a Accepted>) -> Self {
+        let entries: String = in_force.into_iter().map(|entry| format!("\n{}", entry_text(entry))).collect();
+        Self(format!("{PREAMBLE}version = {RULES_VERSION}\n{entries}"))
     }
-    for cluster in report.clusters.iter().filter(|cluster| cluster.labels != [Label::Other]) {
-        file += &cluster_text(cluster);
+
+    pub fn add_report(&mut self, table: Option<&str>, report: &Report) {
+        let scope = Accepted { table: table.map(glob::Pattern::escape), ..Accepted::default() };
+        let causes = report.clusters.iter().filter(|cluster| !cluster.is_unexplained());
+        self.0.extend(causes.map(|cluster| cluster_text(cluster, &scope)));
+        let lone_columns = report.schema.iter().filter(|change| change.is_difference(false));
+        self.0.extend(lone_columns.map(|change| change_text(change, &scope)));
     }
-    file
+
+    pub fn add_lone_table(&mut self, table: &str, side: Side) {
+        let change = Some(if side == Side::Source { ChangeKind::Dropped } else { ChangeKind::Added });
+        let entry = Accepted { table: Some(glob::Pattern::escape(table)), change, ..Accepted::default() };
+        self.0 += &needing_reason(&format!("The table {table} is only in the {side}"), entry);
+    }
+
+    pub fn add_remark(&mut self, remark: &str) {
+        self.0 += &format!("\n# {}\n", printable(remark));
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
 }
 
-fn cluster_text(cluster: &Cluster) -> String {
-    let heading = format!("\n# {:?}, {}", cluster.labels[0], counted(cluster.rows, "row"));
+fn cluster_text(cluster: &Cluster, scope: &Accepted) -> String {
+    let place = scope.table.as_ref().map(|table| format!("{}: ", printable(table))).unwrap_or_default();
+    let heading = format!("\n# {place}{:?}, {}", cluster.labels[0], counted(cluster.rows, "row"));
     let entry =
-        Accepted { condition: cluster.condition.clone(), reason: Some(cluster.summary.clone()), ..Accepted::default() };
+        Accepted { condition: cluster.condition.clone(), reason: Some(cluster.summary.clone()), ..scope.clone() };
     match (cluster.status, &cluster.rule, &cluster.columns[..]) {
         (Status::Changed, Some(rule), [column]) => {
             let entry = Accepted { column: Some(column.clone()), rule: Some(rule.clone()), ..entry };
-            format!(
-                "{heading}. The rule {}.\n{}",
-                cluster.check.map(check_words).unwrap_or_default(),
-                entry_text(&entry)
-            )
+            let check = cluster.check.map(check_words).unwrap_or_default();
+            format!("{heading}. The rule {check}.\n{}", rule_text(cluster, entry))
         }
         // Each column of a row-level cause has an entry of its own.
         (Status::Changed, None, [_, _, ..]) => String::new(),
         // Lost rows are not waived unless a person chooses to.
         (Status::Removed | Status::Added, ..) if cluster.condition.is_some() => {
             let rows = Some(if cluster.status == Status::Removed { Waived::Removed } else { Waived::Added });
-            let lines: String =
-                entry_text(&Accepted { rows, ..entry }).lines().map(|line| format!("# {line}\n")).collect();
-            format!("{heading}. To waive them, uncomment this:\n{lines}")
+            format!("{heading}. To waive them, uncomment this:\n{}", commented(&Accepted { rows, ..entry }))
         }
         _ => format!("{heading}, has no rule that can be accepted: {}\n", printable(&cluster.summary)),
     }
 }
 
+/// Only a conversion is saved in force. Any other rule could let a real fault pass, so a person has to choose it.
+fn rule_text(cluster: &Cluster, entry: Accepted) -> String {
+    let Some(conversion) = &cluster.conversion else {
+        let objection = match cluster.check {
+            _ if cluster.loses_data => "it destroys values, and would accept any later loss of the same kind",
+            Some(check) if check.basis != Basis::DifferingRows => "it has many counterexamples",
+            _ => "nothing is known of its counterexamples",
+        };
+        return format!("# It is commented out because {objection}.\n{}", commented(&entry));
+    };
+    let mut remarks = String::new();
+    if conversion.missed > 0 {
+        remarks += &format!("# {}, which this rule reports as a difference.\n", not_converted(conversion.missed));
+        if let Some(own) = cluster.condition.as_ref().filter(|own| Some(*own) != conversion.condition.as_ref()) {
+            remarks +=
+                &format!("# If that was meant, narrow the rule to where the change was seen: {}\n", printable(own));
+        }
+    }
+    let reason = Some(cluster.words().to_string());
+    remarks + &entry_text(&Accepted { must_hold: true, condition: conversion.condition.clone(), reason, ..entry })
+}
+
+fn change_text(change: &Change, scope: &Accepted) -> String {
+    let column = change.source.as_ref().or(change.target.as_ref()).map(|name| glob::Pattern::escape(name));
+    needing_reason(&change.summary, Accepted { column, change: Some(change.change), ..scope.clone() })
+}
+
+fn needing_reason(summary: &str, entry: Accepted) -> String {
+    let entry = commented(&Accepted { reason: Some(String::new()), ..entry });
+    format!("\n# {}. To accept that, uncomment this and give the reason:\n{entry}", printable(summary))
+}
+
+fn commented(entry: &Accepted) -> String {
+    entry_text(entry).lines().map(|line| format!("# {line}\n")).collect()
+}
+
 fn entry_text(entry: &Accepted) -> String {
     format!("[[accept]]\n{}", toml::to_string(entry).unwrap_or_default())
+}
+
+impl Cluster {
+    /// A row that was not converted has a name for its difference, but nothing that explains it.
+    pub(super) fn is_unexplained(&self) -> bool {
+        matches!(self.labels[..], [Label::Other | Label::NotConverted])
+    }
+
+    /// Its summary without the condition.
+    pub(super) fn words(&self) -> &str {
+        let condition = self.condition.as_ref().map(|sql| format!(" where {sql}")).unwrap_or_default();
+        self.summary.strip_suffix(&condition).unwrap_or(&self.summary)
+    }
 }

@@ -3,9 +3,8 @@
 use console::{Alignment, Style, measure_text_width, pad_str};
 
 use super::examples::example;
-use super::notes::{check_words, counts, key, notes, sides};
-use super::{Batch, Breakdown, Cluster, Report, charts};
-use crate::explain::Label;
+use super::notes::{check_words, counts, key, missed, missed_words, notes, qualifier, sides};
+use super::{Batch, Breakdown, Cluster, Report, basis, charts};
 use crate::phrase::{counted, grouped, listed, printable, shortened};
 use crate::profile::Distribution;
 
@@ -40,7 +39,7 @@ impl Terminal {
             text += &format!("  {name}  {}{gap}{}\n", self.word(entry.word()), gist.join(&format!("\n{:indent$}", "")));
         }
         let gap = if text.is_empty() { "" } else { "\n" };
-        text + &format!("{gap}{}    {}\n", batch.tally(), self.word(batch.verdict.word()))
+        text + &format!("{gap}{}\n", self.with_verdict(&batch.tally(), batch.verdict.word(), batch.qualifier.clone()))
     }
 
     pub fn report(&self, report: &Report) -> String {
@@ -48,10 +47,12 @@ impl Terminal {
         let sections = [
             vec![self.heading(report)],
             counts,
+            self.notes(&basis::notes(report)),
+            self.missed(report),
             self.causes(report),
             self.distributions(report),
             self.breakdowns(report),
-            self.notes(report),
+            self.notes(&notes(report)),
         ];
         sections
             .iter()
@@ -76,11 +77,29 @@ impl Terminal {
     }
 
     fn heading(&self, report: &Report) -> String {
-        format!(
-            "{}    {}",
-            printable(&format!("{}    {}", sides(report), key(report))),
-            self.word(report.verdict.word())
-        )
+        let subject = printable(&format!("{}    {}", sides(report), key(report)));
+        self.with_verdict(&subject, report.verdict.word(), qualifier(report))
+    }
+
+    /// A verdict is never parted from what it rests on. If both do not fit after the subject, they go below it.
+    fn with_verdict(&self, subject: &str, verdict: &str, qualifier: Option<String>) -> String {
+        let Some(qualifier) = qualifier else { return format!("{subject}    {}", self.word(verdict)) };
+        let fits = measure_text_width(&format!("{subject}    {verdict} {qualifier}")) <= self.width;
+        format!("{subject}{}{} {qualifier}", if fits { "    " } else { "\n" }, self.word(verdict))
+    }
+
+    fn missed(&self, report: &Report) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (cluster, conversion) in missed(report) {
+            lines.extend(self.entry("Look first", Style::new().red().bold(), &missed_words(cluster, conversion), ""));
+            lines.extend(self.details(conversion.samples.iter().take(MAX_UNEXPLAINED_EXAMPLES).map(example)));
+        }
+        lines
+    }
+
+    fn details(&self, details: impl IntoIterator<Item = String>) -> Vec<String> {
+        let wrapped = details.into_iter().flat_map(|detail| wrap(&printable(&detail), self.width - LABEL_WIDTH - 2));
+        wrapped.map(|line| format!("{:1$}{2}", "", LABEL_WIDTH + 2, self.paint(Style::new().dim(), &line))).collect()
     }
 
     fn causes(&self, report: &Report) -> Vec<String> {
@@ -90,7 +109,7 @@ impl Terminal {
         }
         let mut lines = vec![self.paint(Style::new().bold(), &format!("  Why{:>1$}", "rows", self.width - 5))];
         // Unexplained clusters come first, and many of them must not hide every known cause.
-        let unexplained = clusters.iter().filter(|cluster| cluster.labels == [Label::Other]).count();
+        let unexplained = clusters.iter().filter(|cluster| cluster.is_unexplained()).count();
         let room = MAX_CLUSTERS.saturating_sub(unexplained).max(MAX_CLUSTERS / 3);
         let (shown, hidden): (Vec<_>, Vec<_>) = clusters.iter().enumerate().partition(|(index, _)| {
             if *index < unexplained { *index < MAX_CLUSTERS } else { index - unexplained < room }
@@ -119,7 +138,7 @@ impl Terminal {
     }
 
     fn cluster(&self, cluster: &Cluster, is_roomy: bool) -> Vec<String> {
-        let is_unexplained = cluster.labels == [Label::Other];
+        let is_unexplained = cluster.is_unexplained();
         let style = if is_unexplained { Style::new().red().bold() } else { Style::new().cyan() };
         let count = format!("{}{}", if cluster.estimated { "~" } else { "" }, grouped(cluster.rows));
         let label = format!("{:?}", cluster.labels[0]);
@@ -146,10 +165,7 @@ impl Terminal {
             details.push(format!("{} of the {} there", grouped(extent.struck), counted(extent.of, "row")));
         }
         details.extend(super::notes::suggested(cluster));
-        let wrapped = details.iter().flat_map(|detail| wrap(&printable(detail), self.width - LABEL_WIDTH - 2));
-        lines.extend(
-            wrapped.map(|line| format!("{:1$}{2}", "", LABEL_WIDTH + 2, self.paint(Style::new().dim(), &line))),
-        );
+        lines.extend(self.details(details));
         lines
     }
 
@@ -206,9 +222,8 @@ impl Terminal {
         format!("{}{}", " ".repeat(LABEL_WIDTH + 2), printable(line))
     }
 
-    fn notes(&self, report: &Report) -> Vec<String> {
+    fn notes(&self, notes: &[(&str, String)]) -> Vec<String> {
         let style = |label: &str| if label == "Warning" { Style::new().yellow() } else { Style::new().bold() };
-        let notes = notes(report);
         let groups = notes.chunk_by(|a, b| a.0 == b.0 && a.0 != "Warning");
         let headed = groups.flat_map(|group| {
             group.iter().enumerate().map(|(index, (label, text))| (if index == 0 { *label } else { "" }, text))

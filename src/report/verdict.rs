@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use super::basis::Basis;
 use super::estimate::Estimate;
 use super::{Cluster, Cost, Report, Verdict};
-use crate::explain::Label;
 use crate::model::Suggestion;
 use crate::profile::Distribution;
 use crate::progress::Meter;
-use crate::schema::Change;
+use crate::schema::{Change, ChangeKind};
 use crate::side::Both;
-use crate::spec::{FailOn, Sampling, Threshold};
+use crate::spec::{FailOn, Sampling, Spec, Threshold};
 
 impl Report {
     pub fn gist(&self) -> String {
@@ -52,14 +52,44 @@ impl Report {
         let in_all = |differing: u64| self.sample.as_ref().map_or(differing, |sample| sample.scaled(differing));
         let differing = self.differing_in_all();
         let other: u64 =
-            self.clusters.iter().filter(|cluster| cluster.labels == [Label::Other]).map(|cluster| cluster.rows).sum();
+            self.clusters.iter().filter(|cluster| cluster.is_unexplained()).map(|cluster| cluster.rows).sum();
         let unexplained = if self.clusters.is_empty() { differing } else { in_all(other).min(differing) };
+        let lost = self.lost_rows.map_or(differing, |rows| in_all(rows).min(differing));
+        let has_lost_column = self.schema.iter().any(|change| change.change == ChangeKind::Dropped && !change.accepted);
         fail_on.iter().any(|cause| match cause {
+            FailOn::LostData => is_too_many(lost) || has_lost_column,
+            FailOn::LostConstraints => self.schema.iter().any(Change::loses_constraint),
             FailOn::Rows => is_too_many(differing),
             FailOn::Unexplained => is_too_many(unexplained),
             FailOn::Schema => self.has_other_schema(),
             FailOn::Inconclusive => self.verdict == Verdict::Inconclusive,
         })
+    }
+
+    /// Whether there is nothing in it to fix, so that `--resume=different` need not compare it again.
+    pub fn is_clean(&self) -> bool {
+        self.verdict == Verdict::Same && !self.schema.iter().any(Change::loses_constraint)
+    }
+
+    /// For a reason, known only outside the comparison, to doubt that the right rows were compared.
+    pub fn doubt(&mut self) {
+        self.verdict = self.verdict.max(Verdict::Inconclusive);
+    }
+
+    pub fn has_rule_for(&self, column: &str) -> bool {
+        self.compared.rules.iter().any(|entry| entry.column.as_deref() == Some(column))
+    }
+
+    /// Its JSON without the rows that it quotes, or `None` if it quotes none.
+    pub fn without_samples(&self) -> Option<serde_json::Value> {
+        self.clusters.iter().find(|cluster| !cluster.samples.is_empty())?;
+        let mut json = serde_json::json!(self);
+        for cluster in json["clusters"].as_array_mut()? {
+            for place in ["/samples", "/conversion/samples"] {
+                cluster.pointer_mut(place).into_iter().for_each(|samples| *samples = serde_json::json!([]));
+            }
+        }
+        Some(json)
     }
 
     /// For a sample, the estimate for the rows that it was drawn from.
@@ -80,6 +110,7 @@ impl Report {
             }
             () => Verdict::Same,
         };
+        self.qualifier = Basis::of(self).qualifier();
     }
 
     pub fn add_distributions(&mut self, distributions: Vec<Distribution>) {
@@ -97,8 +128,17 @@ impl Report {
         self.judge();
     }
 
-    pub fn add_change(&mut self, change: Change) {
-        self.schema.push(change);
+    pub fn add_change(&mut self, change: Change, spec: &Spec) {
+        self.add_changes(vec![change], spec);
+    }
+
+    /// An entry that accepts a change is listed only where there is such a change.
+    pub(super) fn add_changes(&mut self, changes: Vec<Change>, spec: &Spec) {
+        for change in changes {
+            let entry = spec.accepted.iter().find(|entry| entry.covers(&change));
+            self.compared.rules.extend(entry.filter(|entry| !self.compared.rules.contains(entry)).cloned());
+            self.schema.push(Change { accepted: entry.is_some(), ..change });
+        }
         self.schema.sort_by_key(|change| (change.impact, change.change));
         self.judge();
     }

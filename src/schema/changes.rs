@@ -18,6 +18,7 @@ pub enum ChangeKind {
     Unique,
     ForeignKey,
     Nullability,
+    Sequence,
     Default,
     TableRenamed,
     Renamed,
@@ -41,6 +42,12 @@ pub struct Change {
     pub target: Option<String>,
     pub impact: Impact,
     pub summary: String,
+    /// The target no longer enforces what the source did, or its next insert will fail.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lost: bool,
+    /// An entry of the rules file accepts it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub accepted: bool,
     /// For a rename that whydiff found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confidence: Option<f64>,
@@ -51,7 +58,31 @@ pub struct Change {
 impl Change {
     fn new(change: ChangeKind, names: Both<Option<&str>>, impact: Impact, summary: String) -> Self {
         let Both { source, target } = names.map(|name| name.map(str::to_string));
-        Self { change, source, target, impact, summary, confidence: None, evidence: Vec::new() }
+        Self {
+            change,
+            source,
+            target,
+            impact,
+            summary,
+            lost: false,
+            accepted: false,
+            confidence: None,
+            evidence: Vec::new(),
+        }
+    }
+
+    /// `figures` are the sequence's next value and the column's greatest, if they may be shown.
+    pub fn of_sequence(column: &str, sequence: &str, figures: Option<(&str, &str)>) -> Self {
+        let figures = figures.map(|(next, greatest)| format!(" (it is at {next}, and the greatest is {greatest})"));
+        let summary = format!(
+            "the sequence {sequence} is behind the target's {column}{}, so inserts will collide with existing keys",
+            figures.unwrap_or_default()
+        );
+        Self { lost: true, ..Self::new(ChangeKind::Sequence, Both::new(None, Some(column)), Impact::High, summary) }
+    }
+
+    pub fn loses_constraint(&self) -> bool {
+        self.lost && !self.accepted
     }
 
     pub fn of_table(names: Both<&str>, found: Option<&Match>) -> Self {
@@ -76,9 +107,12 @@ impl Change {
 
     /// Whether it makes the verdict `different`.
     pub fn is_difference(&self, is_strict: bool) -> bool {
-        matches!(self.change, ChangeKind::Dropped | ChangeKind::Added)
-            || (is_strict
-                && matches!(self.change, ChangeKind::TableRenamed | ChangeKind::Renamed | ChangeKind::Retyped))
+        !self.accepted
+            && match self.change {
+                ChangeKind::Dropped | ChangeKind::Added => true,
+                ChangeKind::TableRenamed | ChangeKind::Renamed | ChangeKind::Retyped => is_strict,
+                _ => false,
+            }
     }
 }
 
@@ -180,17 +214,21 @@ impl Sides<'_> {
 
     fn constrained(&self, pair: Both<usize>) -> Vec<Change> {
         let (columns, mut changes) = (self.columns(pair), Vec::new());
-        if !self.schemas.all(|schema| schema.has_constraints) || !self.are_stored(pair) {
+        if !self.schemas.all(|schema| schema.has_constraints) {
             return changes;
         }
         // Not every engine says that a primary key's columns are NOT NULL.
         let is_required = Both::from_fn(|side| {
-            columns[side].is_required
+            self.schemas[side].required.contains(&columns[side].name)
                 || (self.schemas[side].has_primary_key && self.schemas[side].keys[0].contains(&columns[side].name))
         });
         if is_required.source != is_required.target {
             let words = if is_required.source { "may now be NULL" } else { "may no longer be NULL" };
-            changes.push(self.change(ChangeKind::Nullability, pair, Impact::Medium, words));
+            let change = self.change(ChangeKind::Nullability, pair, Impact::Medium, words);
+            changes.push(Change { lost: is_required.source, ..change });
+        }
+        if !self.are_stored(pair) {
+            return changes;
         }
         let fillings = columns.map(Filling::of);
         let are_two_languages = self.dialects.source.engine() != self.dialects.target.engine()
@@ -259,12 +297,15 @@ impl Sides<'_> {
                 } else {
                     Impact::Medium
                 };
-                changes.push(Change::new(
-                    *kind,
-                    Both::from_fn(|own| (own == side).then_some(names.as_str())),
-                    impact,
-                    summary,
-                ));
+                // A key on fewer of the columns enforces this one too.
+                let is_implied = |(other, theirs): &(ChangeKind, Vec<usize>)| {
+                    *kind != ChangeKind::ForeignKey
+                        && [*kind, ChangeKind::PrimaryKey].contains(other)
+                        && theirs.iter().all(|position| positions.contains(position))
+                };
+                let lost = side == Side::Source && !constraints.target.iter().any(|(other, _, _)| is_implied(other));
+                let names = Both::from_fn(|own| (own == side).then_some(names.as_str()));
+                changes.push(Change { lost, ..Change::new(*kind, names, impact, summary) });
             }
         }
         changes

@@ -35,6 +35,8 @@ pub struct Schema {
     pub foreign_keys: Vec<(Vec<String>, String)>,
     /// It is a table. A view, query or file has no constraints to lose.
     pub has_constraints: bool,
+    /// The columns that are declared NOT NULL, even if an expression is compared in their place.
+    pub required: Vec<String>,
     /// Its name in the catalog, if it has one.
     pub table: Option<TableName>,
     /// A policy may hide rows from this user.
@@ -86,6 +88,11 @@ impl Column {
 }
 
 impl FileColumn {
+    /// The sum of its numbers, if loading it has told.
+    pub fn sum(&self) -> Option<bigdecimal::BigDecimal> {
+        if self.tally.is_summed(self.spelling.decimal_mark) { self.tally.sum.value() } else { None }
+    }
+
     pub fn family(&self) -> Family {
         self.tally.family()
     }

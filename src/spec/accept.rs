@@ -1,13 +1,14 @@
 //! The file of `--accept`: differences that are expected.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::schema::{Change, ChangeKind, matches_pattern};
 use crate::side::Side;
 
-pub const RULES_VERSION: u32 = 1;
+pub const RULES_VERSION: u32 = 2;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,22 +19,33 @@ struct RulesFile {
     accept: Vec<Accepted>,
 }
 
-/// Either a `column` with its `rule`, or `rows`.
+/// A `column` with its `rule`, or `rows` with a condition, or a `change` to the schema with a reason.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Accepted {
+    /// A name or a glob. Without one, the entry is about every table.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub column: Option<String>,
     /// SQL over the source's columns that gives the target's value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
+    /// The target must have the rule's value. Otherwise it may also have the source's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub must_hold: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows: Option<Waived>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change: Option<ChangeKind>,
     /// SQL over the source's columns, or over the target's for added rows.
     #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
     pub condition: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// Its place in the file, from 1.
+    #[serde(skip)]
+    pub number: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,18 +61,77 @@ impl Waived {
     }
 }
 
-pub fn read(path: &Path) -> Result<Vec<Accepted>> {
-    let file: RulesFile = super::versioned::read(path, RULES_VERSION, "--save-rules writes such a file")?;
-    for (index, entry) in file.accept.iter().enumerate() {
-        let is_whole = matches!(
-            entry,
-            Accepted { column: Some(_), rule: Some(_), rows: None, .. }
-                | Accepted { column: None, rule: None, rows: Some(_), condition: Some(_), .. }
-        );
-        if !is_whole {
-            return Err(Error::new(format!("{}: entry {} is incomplete", path.display(), index + 1))
-                .hint(r#"an entry has a column and a rule, or else rows = "removed" or "added" and a where"#));
+/// All the entries of a file, whichever tables they are about.
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    pub path: Option<PathBuf>,
+    pub entries: Vec<Accepted>,
+}
+
+impl Rules {
+    pub fn read(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else { return Ok(Self::default()) };
+        let file: RulesFile = super::versioned::read(path, RULES_VERSION, "--save-rules writes such a file")?;
+        let mut entries = file.accept;
+        for (index, entry) in entries.iter_mut().enumerate() {
+            entry.number = index + 1;
+            if let Some(hint) = entry.fault() {
+                return Err(Error::new(format!("{}: entry {} is incomplete", path.display(), index + 1)).hint(hint));
+            }
+        }
+        Ok(Self { path: Some(path.to_path_buf()), entries })
+    }
+
+    /// The entries about the columns and rows of the table that goes by any of these names.
+    pub fn for_table(&self, names: &[String]) -> Vec<Accepted> {
+        self.entries.iter().filter(|entry| entry.lone_table().is_none() && entry.is_for(names)).cloned().collect()
+    }
+
+    /// Why it is fine that only this side has a table, if an entry says that it is.
+    pub fn reason_for_lone_table(&self, side: Side, name: &str) -> Option<&str> {
+        let entry = self.entries.iter().find(|entry| entry.lone_table() == Some(side) && entry.is_for(&[name]))?;
+        entry.reason.as_deref()
+    }
+}
+
+impl Accepted {
+    fn fault(&self) -> Option<&'static str> {
+        let has_reason = self.reason.as_ref().is_some_and(|reason| !reason.trim().is_empty());
+        match self {
+            Self { column: Some(_), rule: Some(_), rows: None, change: None, .. } => None,
+            Self { must_hold: true, .. } => Some("must_hold goes with a column and a rule"),
+            Self { column: None, rule: None, rows: Some(_), change: None, condition: Some(_), .. } => None,
+            Self { change: Some(_), rule: None, rows: None, condition: None, .. } => match () {
+                () if !has_reason => Some("a change to the schema is accepted only with a reason"),
+                () if self.table.is_none() && self.column.is_none() => Some("name its column, its table, or both"),
+                () => None,
+            },
+            _ => Some(
+                r#"an entry has a column and a rule, or rows = "removed" or "added" and a where, or a change and a reason"#,
+            ),
         }
     }
-    Ok(file.accept)
+
+    pub fn is_for<S: AsRef<str>>(&self, names: &[S]) -> bool {
+        self.table.as_ref().is_none_or(|pattern| names.iter().any(|name| is_match(pattern, name.as_ref())))
+    }
+
+    /// The side that may alone have the whole table.
+    pub fn lone_table(&self) -> Option<Side> {
+        match (self.change, &self.column) {
+            (Some(ChangeKind::Dropped), None) => Some(Side::Source),
+            (Some(ChangeKind::Added), None) => Some(Side::Target),
+            _ => None,
+        }
+    }
+
+    pub fn covers(&self, change: &Change) -> bool {
+        let name = change.source.as_ref().or(change.target.as_ref());
+        self.change == Some(change.change)
+            && self.column.as_ref().is_none_or(|pattern| name.is_some_and(|name| is_match(pattern, name)))
+    }
+}
+
+pub fn is_match(pattern: &str, name: &str) -> bool {
+    matches_pattern(pattern, &[name]).is_ok_and(|found| !found.is_empty())
 }

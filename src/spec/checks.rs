@@ -1,6 +1,6 @@
 //! Options that do not go together, and what follows from those that were given.
 
-use super::{Algorithm, Origin, SideSpec, Spec};
+use super::{Algorithm, FailOn, Origin, SideSpec, Spec};
 use crate::error::{Error, Result};
 
 impl Spec {
@@ -65,7 +65,7 @@ impl Spec {
         let options = [
             (self.rows.is_some(), "--rows"),
             (self.materialize.is_some(), "--materialize"),
-            (!self.accepted.is_empty(), "--accept"),
+            (self.accepted.iter().any(|entry| entry.change.is_none()), "--accept"),
             (self.save_rules.is_some(), "--save-rules"),
             (self.settle.is_some(), "--settle"),
             (self.recheck.is_some(), "--recheck"),
@@ -80,7 +80,10 @@ impl Spec {
 
     /// Whether a sample of the differing rows will not do, however many there are.
     pub fn needs_every_row(&self) -> bool {
-        self.rows.is_some() || self.settle.is_some() || self.incremental.is_some() || self.is_sliced()
+        // A sample could miss the one row that should fail the run.
+        let is_gated = self.fail_on.iter().any(|cause| matches!(cause, FailOn::Unexplained | FailOn::LostData));
+        let is_read_again = self.settle.is_some() || self.incremental.is_some();
+        self.rows.is_some() || self.save_rules.is_some() || is_gated || is_read_again || self.is_sliced()
     }
 
     pub fn is_sliced(&self) -> bool {

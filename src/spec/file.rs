@@ -31,6 +31,9 @@ pub struct SpecFile {
     /// Settings for every comparison.
     #[serde(default)]
     defaults: Settings,
+    /// More settings for the tables of `whydiff schemas` that have this name, or match this glob.
+    #[serde(default)]
+    tables: BTreeMap<String, Settings>,
     #[serde(default)]
     diffs: BTreeMap<String, Settings>,
     #[serde(default)]
@@ -141,6 +144,23 @@ impl SpecFile {
 
     pub fn defaults(&self) -> Result<Settings> {
         self.resolve(&self.defaults)
+    }
+
+    /// `settings`, with those of each `[tables.NAME]` that is about the table with these names.
+    pub fn with_table(&self, names: &[String], mut settings: Settings) -> Result<Settings> {
+        let is_about = |pattern: &str| names.iter().any(|name| super::is_match(pattern, name));
+        let mut own: Vec<_> = self.tables.iter().filter(|(pattern, _)| is_about(pattern)).collect();
+        // A table's own name wins over a glob.
+        own.sort_by_key(|(pattern, _)| !pattern.contains(['*', '?', '[']));
+        for (pattern, own) in own {
+            settings =
+                self.resolve(own).map_err(|error| error.within(format!("[tables.{pattern}]")))?.added_to(settings);
+        }
+        Ok(settings)
+    }
+
+    pub fn table_patterns(&self) -> impl Iterator<Item = &String> {
+        self.tables.keys()
     }
 
     pub fn require_diff(&self, name: &str) -> Result<&Settings> {

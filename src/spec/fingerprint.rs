@@ -28,6 +28,9 @@ impl Spec {
             all[name] = json!([side.origin.identity(), side.filters, side.exclude]);
         }
         all["accept"] = json!(self.accepted);
+        all["accept"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut).for_each(|entry| {
+            entry.shift_remove("table");
+        });
         all["mappings"] =
             json!(self.corrections.columns_of(&self.sides.source.origin.short_name()).collect::<Vec<_>>());
         let is_empty = |value: &Value| {

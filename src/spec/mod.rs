@@ -9,6 +9,7 @@ mod frozen;
 mod mappings;
 mod masking;
 mod model;
+mod per_table;
 mod scale;
 mod serving;
 mod settings;
@@ -23,7 +24,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use accept::{Accepted, RULES_VERSION, Waived};
+pub use accept::{Accepted, RULES_VERSION, Rules, Waived, is_match};
 pub use connection::{Connection, Driver};
 pub use file::{DEFAULT_PATH, SpecFile};
 pub use fingerprint::{Fingerprint, files_named};
@@ -31,6 +32,7 @@ pub use frozen::{Resolved, frozen};
 pub use mappings::{Correction, Corrections};
 pub use masking::without_secrets;
 pub use model::ModelSpec;
+pub use per_table::{Among, all_of};
 pub use scale::{Grain, Incremental, Period, Sampling, Slicing};
 pub use serving::AgentSettings;
 pub use settings::{FileFormat, FileOptions, Scalar, Settings, SideSettings, Tolerances};
@@ -78,6 +80,9 @@ pub struct Spec {
     pub rows: Option<PathBuf>,
     pub window: Option<Window>,
     pub materialize: Option<Materialize>,
+    /// The whole file of `--accept`.
+    pub rules: Rules,
+    /// Those of its entries that are about this table.
     pub accepted: Vec<Accepted>,
     pub save_rules: Option<PathBuf>,
     pub no_values: bool,
@@ -234,6 +239,10 @@ pub enum Algorithm {
 pub enum FailOn {
     Rows,
     Unexplained,
+    #[serde(rename = "lost-data", alias = "lost_data")]
+    LostData,
+    #[serde(rename = "lost-constraints", alias = "lost_constraints")]
+    LostConstraints,
     Schema,
     Inconclusive,
 }

@@ -146,6 +146,12 @@ layered! {
         /// That of the dbt project that the comparison comes from.
         #[serde(skip)]
         pub manifest: Option<PathBuf>,
+        /// The names by which an entry of a rules file can mean this comparison, if not those of its sides.
+        #[serde(skip)]
+        pub table_names: Option<Vec<String>>,
+        /// Its name among many comparisons.
+        #[serde(skip)]
+        pub name: Option<String>,
         #[serde(skip)]
         pub is_for_page: Option<bool>,
     }
@@ -255,6 +261,7 @@ impl Settings {
     /// In a run of many comparisons, `{name}` gives each its own outputs.
     pub fn named(mut self, name: &str) -> Self {
         self.materialize = self.materialize.map(|table| table.replace("{name}", &name.replace(['"', '`', '.'], "_")));
+        self.name = Some(name.to_string());
         let stem = name.replace(|c: char| std::path::is_separator(c) || c.is_control(), "_");
         for path in self.paths().into_iter().flatten() {
             *path = path.to_str().map_or(path.clone(), |text| text.replace("{name}", &stem).into());

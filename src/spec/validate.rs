@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Corrections, FailOn, FileOptions, KeyChoice, Materialize, Moment, Origin, Relation, Resources, Scalar, Settings,
-    SideSettings, SideSpec, Slicing, Spec, SpecFile, Threshold, ToleranceSpec, Tolerances, Window, units,
+    Corrections, FailOn, FileOptions, KeyChoice, Materialize, Moment, Origin, Relation, Resources, Rules, Scalar,
+    Settings, SideSettings, SideSpec, Slicing, Spec, SpecFile, Threshold, ToleranceSpec, Tolerances, Window, units,
 };
 use crate::error::{Context, Error, Result};
 use crate::side::{Both, Side};
@@ -16,6 +16,8 @@ impl Settings {
     pub fn into_spec(self, file: &SpecFile) -> Result<Spec> {
         let sides = Both::try_from_fn(|side| self.side(side, file).map_err(|error| error.within(side)))?;
         let is_for_page = self.is_for_page == Some(true);
+        let rules = Rules::read(self.accept.as_deref())?;
+        let accepted = rules.for_table(&self.table_names(&sides));
         let spec = Spec {
             settings: self.clone(),
             is_one_of_many: false,
@@ -56,7 +58,8 @@ impl Settings {
             bisection_threshold: self.bisection_threshold,
             recheck: self.recheck,
             rows: self.rows,
-            accepted: self.accept.as_deref().map_or(Ok(Vec::new()), super::accept::read)?,
+            rules,
+            accepted,
             save_rules: self.save_rules,
             no_values: self.no_values.unwrap_or(false),
             fail_on: self.fail_on.unwrap_or(vec![FailOn::Rows, FailOn::Schema]),
@@ -110,6 +113,12 @@ impl Settings {
             return Err(Error::new(format!("--{side}-at: a file has no time travel")));
         }
         Ok(SideSpec { origin, at, filters, expressions, exclude, columns, threads })
+    }
+
+    fn table_names(&self, sides: &Both<SideSpec>) -> Vec<String> {
+        let origins = [&sides.source.origin, &sides.target.origin];
+        let own = origins.into_iter().flat_map(|origin| [origin.short_name(), origin.name().to_string()]);
+        self.table_names.clone().unwrap_or_else(|| own.chain(self.name.clone()).collect())
     }
 
     pub fn mappings_path(&self, file: &SpecFile) -> std::path::PathBuf {

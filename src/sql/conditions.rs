@@ -7,7 +7,7 @@ use super::quote::apply;
 use super::statements::render;
 use super::syntax::numbered;
 use crate::error::Result;
-use crate::explain::{Bound, Condition, Question, Step, Term};
+use crate::explain::{Bound, Condition, Conversion, Question, Rule, Step, Term};
 use crate::value::Domain;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,11 +21,30 @@ impl RuleWriter<'_> {
     pub fn extreme(&self, column: usize, extreme: Extreme) -> Option<Result<String>> {
         let (own, input) = (&self.plan.columns[column].sides[self.side], &self.plan.inputs[self.side]);
         let function = if extreme == Extreme::Least { "min" } else { "max" };
-        let columns = [apply(&own.rule.read, &format!("{function}({})", own.reference.as_ref()?.sql))];
+        let value = self.ordered_time(column).unwrap_or(own.reference.as_ref()?.sql.clone());
+        let columns = [apply(&own.rule.read, &format!("{function}({value})"))];
         Some(render(
             "direct",
             context! { columns, relation => input.relation.clone(), filters => input.filters.clone() },
         ))
+    }
+
+    /// Where times are text in any zone and spelling: the time in UTC as text that sorts, or NULL if it is none.
+    fn ordered_time(&self, column: usize) -> Option<String> {
+        let (pair, snippet) = (&self.plan.columns[column], self.dialect().rules.get("ordered_time")?);
+        (pair.domain() == Domain::Timestamp).then_some(apply(snippet, &pair.sides[self.side].reference.as_ref()?.sql))
+    }
+
+    /// A filter for the rows in which a column is at least `start`. A cell that cannot be placed in time is kept.
+    pub fn at_least(&self, column: usize, start: &str) -> Option<String> {
+        let name = &self.plan.columns[column].sides[self.side].reference.as_ref()?.sql;
+        if let Some(time) = self.ordered_time(column) {
+            return Some(format!("coalesce({time} >= {}, {name} is not null)", self.literal(column, start)));
+        }
+        self.term(
+            column,
+            &Term::Range { low: Some(Bound { value: start.to_string(), is_inclusive: true }), high: None },
+        )
     }
 
     /// `None` for the condition that is always true.
@@ -72,33 +91,39 @@ impl RuleWriter<'_> {
 
     /// A filter for the rows that a question selects. A rule that cannot be written is taken to change every row.
     pub fn question(&self, question: &Question) -> String {
-        let changes = question.changed_by.as_ref().and_then(|(column, rule)| {
-            let (pair, result) = (&self.plan.columns[*column], self.rule(*column, rule)?);
-            let own = pair.sides[self.side]
-                .reference
-                .as_ref()
-                .map_or(&pair.sides[self.side].expression, |reference| &reference.sql);
-            let exact = |sql: &str| {
-                if pair.domain() == Domain::Text {
-                    apply(&self.dialect().expressions.as_bytes, sql)
-                } else {
-                    format!("({sql})")
-                }
-            };
-            Some(match rule.steps[..] {
-                [Step::Null] => format!("{own} is not null"),
-                _ => format!(
-                    "case when {} = {} then 0 when ({result}) is null and {own} is null then 0 else 1 end = 1",
-                    exact(&result),
-                    exact(own)
-                ),
-            })
-        });
+        let changes = question.changed_by.as_ref().and_then(|(column, rule)| self.changes(*column, rule));
         // The condition goes first, and guards the rule from rows on which it could fail.
         let (condition, changes) = (self.condition(&question.condition), changes.unwrap_or("1 = 1".to_string()));
         condition.map_or(changes.clone(), |condition| {
             format!("case when {condition} then case when {changes} then 1 else 0 end else 0 end = 1")
         })
+    }
+
+    /// The condition under which a rule changes a cell.
+    fn changes(&self, column: usize, rule: &Rule) -> Option<String> {
+        let (pair, result) = (&self.plan.columns[column], self.rule(column, rule)?);
+        let side = &pair.sides[self.side];
+        let own = side.reference.as_ref().map_or(&side.expression, |reference| &reference.sql);
+        let exact = |sql: &str| match pair.domain() {
+            Domain::Text => apply(&self.dialect().expressions.as_bytes, sql),
+            _ => format!("({sql})"),
+        };
+        Some(match &rule.steps[..] {
+            [Step::Null] => format!("{own} is not null"),
+            [Step::Fill(_)] => format!("{own} is null"),
+            _ => format!(
+                "case when {} = {} then 0 when ({result}) is null and {own} is null then 0 else 1 end = 1",
+                exact(&result),
+                exact(own)
+            ),
+        })
+    }
+
+    /// Where a conversion must hold, or `None` for everywhere.
+    pub fn conversion(&self, column: usize, rule: &Rule, conversion: &Conversion) -> Option<String> {
+        let changes = if conversion.shares_column { self.changes(column, rule) } else { None };
+        let terms: Vec<String> = self.condition(&conversion.condition).into_iter().chain(changes).collect();
+        (!terms.is_empty()).then(|| terms.join(" and "))
     }
 
     /// Returns the number of rows that each question selects.

@@ -60,16 +60,8 @@ impl Statements<'_> {
     /// target is expected to have.
     pub(super) fn field(&self, side: Side, rows: &str, index: usize) -> String {
         let (column, own) = (&self.plan.columns[index], cell(rows, index));
-        let pushed =
-            self.plan.expectations.iter().filter(|rule| rule.column == index && rule.is_pushed && side == Side::Source);
-        let branch = |rule: &Expectation| {
-            format!(
-                "when {} = 1 then {} ",
-                cell(rows, rule.flag_index()),
-                self.plain_field(side, index, &rule.pair, &cell(rows, rule.value_index))
-            )
-        };
-        let (branches, expressions): (String, _) = (pushed.map(branch).collect(), &self.dialect(side).expressions);
+        let branches = if side == Side::Source { self.rule_branches(rows, index) } else { String::new() };
+        let expressions = &self.dialect(side).expressions;
         match column.sides[side].quick.as_ref().filter(|_| !self.hashes_alone(index)) {
             _ if !branches.is_empty() => {
                 format!("case {branches}else {} end", self.plain_field(side, index, column, &own))
@@ -78,6 +70,30 @@ impl Statements<'_> {
             Some(quick) if column.domain() == Domain::Text => apply(&expressions.measured_field, &apply(quick, &own)),
             _ => self.plain_field(side, index, column, &own),
         }
+    }
+
+    /// CASE branches for the field that a column's rules give.
+    fn rule_branches(&self, rows: &str, index: usize) -> String {
+        let undecided = self.is_undecided(index, |rule| cell(rows, rule.flag_index()));
+        let branch = |rule: &Expectation| {
+            let field = self.plain_field(Side::Source, index, &rule.pair, &cell(rows, rule.value_index));
+            format!("when {} = 1 then {field} ", cell(rows, rule.flag_index()))
+        };
+        let pushed = self.plan.rules_of(index).filter(|rule| rule.is_pushed).map(branch);
+        // No field of the target is `!`, so such a row comes back to be judged.
+        undecided.map(|condition| format!("when {condition} then '!' ")).into_iter().chain(pushed).collect()
+    }
+
+    /// The condition under which no one text of the target's cell satisfies a column's rules that must hold: several
+    /// of them apply, or one whose value is not written as the target's is.
+    pub(super) fn is_undecided(&self, index: usize, flag: impl Fn(&Expectation) -> String) -> Option<String> {
+        let rules: Vec<&Expectation> = self.plan.required_of(index).collect();
+        let mut conditions: Vec<String> =
+            rules.iter().filter(|rule| !rule.is_pushed).map(|rule| format!("{} = 1", flag(rule))).collect();
+        if rules.len() > 1 {
+            conditions.push(format!("{} > 1", rules.iter().map(|rule| flag(rule)).collect::<Vec<_>>().join(" + ")));
+        }
+        (!conditions.is_empty()).then(|| any_of(&conditions))
     }
 
     /// Whether a column's field is the hash of its text. Both sides must agree on that.

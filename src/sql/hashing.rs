@@ -20,7 +20,7 @@ pub enum Hash {
 
 const PACKED_BUCKETS: u64 = 256;
 /// Any number below it, times the multiplier, fits in 63 bits.
-const PRIME: u64 = (1 << 31) - 1;
+pub(super) const PRIME: u64 = (1 << 31) - 1;
 const MULTIPLIER: u64 = 3_474_701_543;
 
 impl Hash {
@@ -160,7 +160,7 @@ impl Statements<'_> {
     }
 
     /// 1 for a row of the source whose digest a pushed-down rule changes. `fetch` returns it after the digest.
-    fn is_changed_by_rule(&self) -> Option<String> {
+    pub(super) fn is_changed_by_rule(&self) -> Option<String> {
         let as_bytes = |text: String| apply(&self.dialect(Side::Source).expressions.as_bytes, &text);
         let changes = |index: usize| {
             let plain = self.plain_field(Side::Source, index, &self.plan.columns[index], &cell("r", index));

@@ -84,10 +84,14 @@ impl Statements<'_> {
     }
 
     /// Returns rows in the layout of `join`, each from one side. For a side that is not among
-    /// `returned` there are no columns, which lets a very wide table be read in two statements.
+    /// `returned` there are no columns, which lets a very wide table be read in two statements. If a rule is pushed
+    /// down, the source's flag says whether that changes the row's digest.
     pub fn surplus(&self, returned: &[Side]) -> Result<String> {
         let part = |side: Side| {
-            let flags = Side::BOTH.map(|flagged| if flagged == side { "1" } else { "null" }.to_string());
+            let mut flags = Side::BOTH.map(|flagged| if flagged == side { "1" } else { "null" }.to_string());
+            if side == Side::Source {
+                flags[0] = self.is_changed_by_rule().unwrap_or("0".to_string());
+            }
             let cells = |of: &Side| {
                 if *of == side { self.reads(side, "r") } else { vec!["null".to_string(); self.plan.width(*of)] }
             };
@@ -151,17 +155,16 @@ impl Statements<'_> {
         )
     }
 
+    /// Whether a rule's value is the target's cell.
+    fn gives(&self, rule: &Expectation) -> String {
+        let both_null = format!("{} is null and {} is null", cell("s", rule.value_index), cell("t", rule.column));
+        format!("({} or {both_null})", self.cells_equal(&rule.pair, rule.value_index, rule.column))
+    }
+
     /// Whether an accepted rule gives the target's cell.
     fn is_expected(&self, index: usize) -> Option<String> {
-        let holds = |rule: &Expectation| {
-            let both_null = format!("{} is null and {} is null", cell("s", rule.value_index), cell("t", index));
-            format!(
-                "{} = 1 and ({} or {both_null})",
-                cell("s", rule.flag_index()),
-                self.cells_equal(&rule.pair, rule.value_index, index)
-            )
-        };
-        let rules: Vec<String> = self.plan.expectations.iter().filter(|rule| rule.column == index).map(holds).collect();
+        let holds = |rule: &Expectation| format!("{} = 1 and {}", cell("s", rule.flag_index()), self.gives(rule));
+        let rules: Vec<String> = self.plan.rules_of(index).map(holds).collect();
         // Where SQL may flag equal cells, it cannot count the accepted ones, so they come back.
         (!rules.is_empty() && self.plan.columns[index].has_exact_equality()).then(|| any_of(&rules))
     }
@@ -189,9 +192,18 @@ impl Statements<'_> {
 
     fn differs(&self, index: usize) -> String {
         let differs = self.differs_before_rules(index);
-        self.is_expected(index).map_or(differs.clone(), |expected| {
+        let differs = self.is_expected(index).map_or(differs.clone(), |expected| {
             format!("case when {differs} = 0 then 0 when {expected} then 0 else 1 end")
-        })
+        });
+        let is_broken = |rule: &Expectation| {
+            format!(
+                "when {} = 1 and case when {} then 0 else 1 end = 1 then 1 ",
+                cell("s", rule.flag_index()),
+                self.gives(rule)
+            )
+        };
+        let broken: String = self.plan.required_of(index).map(is_broken).collect();
+        if broken.is_empty() { differs } else { format!("case {broken}else {differs} end") }
     }
 
     fn changed(&self, index: usize) -> String {

@@ -9,6 +9,7 @@ mod expressions;
 mod hashing;
 mod history;
 mod join;
+mod keys;
 mod known;
 mod profile;
 mod quote;
@@ -26,6 +27,7 @@ mod syntax;
 mod table;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod writing;
 
 pub use conditions::Extreme;
@@ -41,4 +43,5 @@ pub use sections::FileSnippets;
 pub use statements::Statements;
 pub use storage::{Storage, Survey};
 pub use table::DiffQuery;
+pub use totals::Aggregates;
 pub use writing::{MARK, MARK_PREFIX, TableName};

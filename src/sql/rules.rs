@@ -134,6 +134,7 @@ impl RuleWriter<'_> {
         let value = |text: &str| self.value(column, text);
         Some(match step {
             Step::Null => "null".to_string(),
+            Step::NullIf(placeholder) => format!("nullif({sql}, {})", value(placeholder)),
             Step::Fill(default) => format!("coalesce({sql}, {})", value(default)),
             Step::Constant(constant) => {
                 format!("case when {} is not null then {} end", self.grouped(sql), value(constant))

@@ -23,13 +23,18 @@ impl Statements<'_> {
 
     /// A filter for the rows whose key hashes below `bound`. It looks at the hash's high bits, and buckets at the low.
     pub fn sample_filter(&self, side: Side, bound: u64) -> String {
+        // A row that the engine cannot hash is kept, and so is not lost in silence.
+        format!("coalesce({}, 0) < {bound}", self.key_digest(side))
+    }
+
+    /// A digest of the key, over the relation's own columns.
+    pub(super) fn key_digest(&self, side: Side) -> String {
         let dialect = self.dialect(side);
         let part = |index: usize| format!("coalesce({}, '~')", self.own_canonical(side, index));
         let parts: Vec<String> = self.plan.identity_indexes().map(part).collect();
         let groups: Vec<String> = parts.chunks(48).map(|group| dialect.joined(group)).collect();
         let text = if groups.len() == 1 { groups.concat() } else { dialect.joined(&groups) };
-        // A row that the engine cannot hash is kept, and so is not lost in silence.
-        format!("coalesce({}, 0) < {bound}", self.digest_of(side, &text))
+        self.digest_of(side, &text)
     }
 
     /// For a solo plan: returns every column's cell, or with a `salt` its digest, and then whether each group chose the row.

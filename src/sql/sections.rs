@@ -172,6 +172,9 @@ pub struct Expressions {
     /// The first 60 bits of hex, as an integer.
     pub bits60: String,
     pub sum_digests: String,
+    /// The exact sum of canonical texts, in an engine whose own sums are not exact.
+    #[serde(skip_serializing)]
+    pub sum_texts: Option<String>,
     pub to_float: Option<String>,
     /// A cheap hash of any values, for samples that need not match the other side.
     pub quick_hash: Option<String>,

@@ -7,8 +7,8 @@ use super::expressions::canonical;
 use super::statements::render;
 use super::{Dialect, Statements};
 use crate::error::Result;
-use crate::plan::Expectation;
 use crate::plan::layout::{Layout, SUFFIXES};
+use crate::plan::{ColumnPlan, Expectation};
 use crate::side::{Both, Side};
 use crate::value::{Domain, Tolerance, number};
 
@@ -88,10 +88,10 @@ impl Statements<'_> {
             }
         });
         let [of_source, of_target, differs] = SUFFIXES.map(named);
-        let rules = self.plan.expectations.iter().filter(|rule| rule.column == index);
         context! {
             source, target,
-            rules => rules.map(|rule| self.table_rule(rule, &alias)).collect::<Vec<_>>(),
+            converted => self.converted(index, &alias),
+            rules => self.plan.rules_of(index).map(|rule| self.table_rule(rule, &alias)).collect::<Vec<_>>(),
             alias,
             text => format!("whydiff_text_{}", index + 1),
             names => context! { source => of_source, target => of_target, differs },
@@ -102,6 +102,29 @@ impl Statements<'_> {
         }
     }
 
+    /// For a column with rules that must hold: what a row of the source has to become, by which it is paired where
+    /// keys repeat.
+    fn converted(&self, index: usize, alias: &str) -> Option<Value> {
+        self.plan.required_of(index).next()?;
+        let flag = |rule: &Expectation| format!("r.whydiff_rule_{}", rule.flag_index());
+        let by_rule = |of_cell: &dyn Fn(&ColumnPlan, &str) -> String| {
+            let branch = |rule: &Expectation| {
+                format!(
+                    "when {} = 1 then {} ",
+                    flag(rule),
+                    of_cell(&rule.pair, &format!("r.whydiff_rule_{}", rule.value_index))
+                )
+            };
+            let branches: String = self.plan.required_of(index).map(branch).collect();
+            format!("(case {branches}else {} end)", of_cell(&self.plan.columns[index], &format!("r.{alias}")))
+        };
+        Some(context! {
+            is_undecided => self.is_undecided(index, flag),
+            is_null => by_rule(&|_, cell| format!("case when {cell} is null then 1 else 0 end")) + " = 1",
+            text => by_rule(&|pair, cell| format!("case when {cell} is not null then {} end", canonical(pair, Side::Source, cell))),
+        })
+    }
+
     fn table_rule(&self, rule: &Expectation, alias: &str) -> Value {
         let cells = Both::new(format!("s.whydiff_rule_{}", rule.value_index), format!("t.{alias}"));
         let compared = Both::from_fn(|side| self.comparable(&rule.pair, side, &cells[side]));
@@ -110,6 +133,7 @@ impl Statements<'_> {
             equal => format!("{} = {}", compared.source, compared.target),
             texts => value(Both::from_fn(|side| canonical(&rule.pair, side, &cells[side]))),
             value => cells.source,
+            must_hold => rule.must_hold,
         }
     }
 }

@@ -9,6 +9,7 @@ pub mod json;
 pub mod number;
 mod reading;
 mod spelling;
+mod sum;
 mod tally;
 pub mod time;
 mod tolerance;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use cells::Cells;
 pub use reading::{BYTES_MARK, Reading};
 pub use spelling::{DateOrder, DecimalMark, Spelling};
+pub use sum::{QuickSum, Sum};
 pub use tally::Tally;
 pub use tolerance::Tolerance;
 

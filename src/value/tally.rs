@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use super::{DateOrder, DecimalMark, Domain, Family, number, time};
+use super::{DateOrder, DecimalMark, Domain, Family, QuickSum, number, time};
 
 /// Cells that can be read only one of two ways, and cells that give a different value each way.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -60,6 +60,8 @@ pub struct Tally {
     pub marks: Votes,
     /// For day first against month first.
     pub orders: Votes,
+    /// Of the numbers, with a point as their decimal mark.
+    pub sum: QuickSum,
     /// A bit for each `Shape` that some cell has.
     shapes: u8,
 }
@@ -89,7 +91,7 @@ impl Tally {
         let whole = leading_digits(&cell[sign..]);
         let is_plain = whole == 1 || (whole > 1 && cell[sign] != b'0');
         match cell[sign + whole..] {
-            [] if is_plain && cell != b"-0" => self.add_plain(cell.len(), 0, !matches!(cell, b"0" | b"1")),
+            [] if is_plain && cell != b"-0" => self.add_plain(cell, cell.len(), 0, !matches!(cell, b"0" | b"1")),
             // Three decimals could also be a group of thousands.
             [b'.', ref decimals @ ..]
                 if is_plain
@@ -99,6 +101,7 @@ impl Tally {
             {
                 self.marks.first += 1;
                 self.add_plain(
+                    cell,
                     sign + whole,
                     decimals.iter().rposition(|digit| *digit != b'0').map_or(0, |last| last + 1),
                     true,
@@ -121,7 +124,8 @@ impl Tally {
         Some(Shape::Integer)
     }
 
-    fn add_plain(&mut self, whole_digits: usize, decimals: usize, is_no_flag: bool) {
+    fn add_plain(&mut self, cell: &[u8], whole_digits: usize, decimals: usize, is_no_flag: bool) {
+        self.sum.add_plain(cell);
         self.numbers += 1;
         self.non_flags += u64::from(is_no_flag);
         self.most_whole_digits = self.most_whole_digits.max(whole_digits);
@@ -131,6 +135,14 @@ impl Tally {
     /// Whether cells with unlike texts are unlike values, since all are spelled in one plain way.
     pub fn has_one_spelling(&self) -> bool {
         self.shapes.count_ones() <= 1 && self.shapes != Shape::Other as u8
+    }
+
+    /// Whether `sum` has every number at the value that it is read as.
+    pub fn is_summed(&self, mark: Option<DecimalMark>) -> bool {
+        let has_no_mark = self.marks == Votes::default();
+        matches!(self.family(), Family::Integer | Family::Decimal)
+            && self.codes + self.booleans + self.marks.second == 0
+            && (has_no_mark || mark == Some(DecimalMark::Point))
     }
 
     /// Whether every cell is its own canonical text in a domain.
@@ -173,6 +185,7 @@ impl Tally {
             self.most_whole_digits = self.most_whole_digits.max(whole.len());
             self.most_decimals = self.most_decimals.max(fraction.len());
         }
+        with_point.iter().for_each(|number| self.sum.add_plain(number.as_bytes()));
         let is_number = self.marks.cast(with_point, with_comma);
         self.numbers += u64::from(is_number);
         self.with_comma += u64::from(is_number && cell.contains(','));
@@ -263,6 +276,7 @@ impl AddAssign for Tally {
         self.most_whole_digits = self.most_whole_digits.max(other.most_whole_digits);
         self.most_decimals = self.most_decimals.max(other.most_decimals);
         self.shapes |= other.shapes;
+        self.sum += other.sum;
         self.marks += other.marks;
         self.orders += other.orders;
     }
@@ -292,7 +306,8 @@ mod tests {
             let (mut quick, mut full) = (Tally::default(), Tally::default());
             quick.add(&cell);
             full.add_any(&cell);
-            proptest::prop_assert_eq!(Tally { shapes: 0, ..quick }, full);
+            proptest::prop_assert_eq!(quick.sum.value(), full.sum.value());
+            proptest::prop_assert_eq!(Tally { shapes: 0, sum: full.sum, ..quick }, full);
         }
     }
 

@@ -2,11 +2,13 @@
 
 mod column;
 mod scans;
+mod waived;
 
 use super::census::{self, Census};
 use super::prepare::{Prepared, Setting};
+use super::search::Found;
 use super::sessions::Sessions;
-use super::{conclude, discover};
+use super::{conclude, discover, sequences};
 use crate::checkpoint::{Finding, Shelf};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
@@ -14,7 +16,7 @@ use crate::profile::Distribution;
 use crate::progress::Progress;
 use crate::report::{Outcome, Report, RowCounts};
 use crate::side::{Both, Side};
-use crate::spec::Algorithm;
+use crate::spec::{Algorithm, Spec};
 use crate::sql::{Hash, Statements};
 
 /// Checksums in one statement, which is within every engine's limit on columns.
@@ -54,8 +56,49 @@ fn take(setting: Setting, sessions: &mut Sessions, plan: &Plan, hash: Option<Has
     Ok(columns().map(|index| scans(index).distribution()).collect())
 }
 
-/// The profile as a stage before a diff of rows. Only one of a large table is worth saving.
-pub fn saved_or_taken(
+/// Distributions are left out if they cannot be had. A cascade cannot do without them.
+fn is_wanted(spec: &Spec, hash: Option<Hash>) -> bool {
+    spec.wants_profile() && (hash.is_some() || spec.algorithm == Algorithm::Cascade)
+}
+
+/// The profile as a stage before a diff of rows, unless it has to wait for the diff to tell which rows are waived.
+pub fn before_diff(
+    setting: Setting,
+    sessions: &mut Sessions,
+    plan: &mut Plan,
+    hash: Option<Hash>,
+    shelf: &Shelf,
+) -> Result<Vec<Distribution>> {
+    if setting.spec.distributions && !is_wanted(setting.spec, hash) {
+        plan.warnings.push("there are no distributions, since they need a hash that both engines compute".to_string());
+    }
+    if !is_wanted(setting.spec, hash) || plan.has_waivers() {
+        return Ok(Vec::new());
+    }
+    saved_or_taken(setting, sessions, plan, hash, shelf)
+}
+
+/// The profile of a plan with waivers.
+pub fn after_diff(
+    setting: Setting,
+    sessions: &mut Sessions,
+    plan: &Plan,
+    hash: Option<Hash>,
+    found: &Found,
+    report: &mut Report,
+) -> Result<Vec<Distribution>> {
+    if !is_wanted(setting.spec, hash) {
+        return Ok(Vec::new());
+    }
+    let Some(plan) = waived::left_out(sessions, plan, required(hash)?, found)? else {
+        report.warnings.push("there are no distributions, since no filter leaves just the waived rows out".to_string());
+        return Ok(Vec::new());
+    };
+    take(setting, sessions, &plan, hash)
+}
+
+/// Only the profile of a large table is worth saving.
+fn saved_or_taken(
     setting: Setting,
     sessions: &mut Sessions,
     plan: &Plan,
@@ -106,10 +149,11 @@ pub fn alone(setting: Setting, Prepared { mut sessions, hash, plan, .. }: Prepar
         repeated_keys: Both::default(),
         settling: None,
         notes: &[],
-        clusters: &[],
+        explanation: None,
         consistency: sessions.consistency(),
     });
     report.add_distributions(distributions);
+    sequences::check(sessions.of(Side::Target), setting.spec, &plan, &mut report)?;
     Ok(report)
 }
 
@@ -141,6 +185,9 @@ pub fn narrow(
         rows_agree &= agrees(0);
         agreeing.extend(group.iter().zip(1..).filter(|(_, index)| agrees(*index)).map(|(column, _)| *column));
     }
+    // A column that is unchanged may be just what a rule forbids.
+    agreeing.retain(|&column| plan.required_of(column).next().is_none());
+    rows_agree &= !plan.has_required_rules();
     if agreeing.len() < columns.len() {
         agreeing.into_iter().for_each(|column| plan.columns[column].is_settled = true);
     }

@@ -43,7 +43,7 @@ pub fn explain_stored(spec: &Spec, stored: &Stored, stop: &Stop, progress: &Prog
     let job = Job { spec, plan: &table.plan, stop, progress, needs_every_row: true };
     let rows = Rows::read(&job, session, &table).map_err(|error| error.within(&place))?;
     let (totals, notes) = rows.totals(&table);
-    let inquiry = Inquiry { plan: job.plan, differences: &rows, weight: &|_| 1, totals };
+    let inquiry = Inquiry { plan: job.plan, differences: &rows, weight: &|_| 1, totals, waived: Both::default() };
     progress.phase("Explaining");
     let mut originals = Originals::new(spec, &mut sessions, &table.plan, stored, hash)?;
     let explanation = explain(job.plan, &inquiry, Some(&mut originals as _))?;
@@ -66,7 +66,7 @@ pub fn explain_stored(spec: &Spec, stored: &Stored, stop: &Stop, progress: &Prog
         repeated_keys: Both::default(),
         settling: None,
         notes: &notes,
-        clusters: &explanation.clusters,
+        explanation: Some(&explanation),
         consistency: sessions.consistency(),
     });
     drop(sessions);

@@ -57,9 +57,10 @@ impl<'a> Rows<'a> {
         let mut marks = vec![b'0'; width];
         for (position, column) in plan.value_indexes().enumerate().filter(|_| lone.is_none()) {
             let flag = row.text(2 * width + 1 + position)?.map(|flag| number::from_boolean_word(flag).unwrap_or(flag));
-            if flag != Some("0")
-                && !plan.columns[column].accepts(records.as_ref().map(|record| record.cells.get(column)))
-            {
+            let cells = records.as_ref().map(|record| record.cells.get(column));
+            // SQL may flag two spellings of one value. It flags identical cells only under a rule that must hold.
+            let is_unconverted = flag == Some("1") && cells.source == cells.target;
+            if is_unconverted || (flag != Some("0") && !plan.columns[column].accepts(cells)) {
                 marks[column] = b'1';
                 self.by_column[column] += 1;
             }

@@ -1,6 +1,16 @@
 //! Values that became NULL, and NULLs that became a default.
 
-use super::{Cause, Detector, Sample, Standing, Step, peaks, tally};
+use std::sync::Arc;
+
+use super::{Cause, Change, Detector, Sample, Standing, Step, peaks, tally};
+use crate::value::Domain;
+
+const PLACEHOLDER_WORDS: [&str; 12] =
+    ["", "null", "nil", "none", "na", "n/a", "#n/a", "nan", "\\n", "-", "?", "unknown"];
+const PLACEHOLDER_NUMBERS: [&str; 6] = ["0", "-1", "-99", "-999", "-9999", "NaN"];
+const PLACEHOLDER_DAYS: [&str; 7] =
+    ["0000-00-00", "0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "9999-12-31"];
+const MAX_PLACEHOLDERS: usize = 4;
 
 pub struct Nulls;
 
@@ -14,7 +24,7 @@ impl Detector for Nulls {
             .first()
             .filter(|(_, count)| count * 2 > filled && (*count > 1 || sample.changes.len() == 1))
             .map(|(value, _)| value.clone());
-        let mut causes = vec![sample.cause([Step::Null], Standing::Evident)];
+        let mut causes = emptied(sample);
         match majority {
             Some(value) => causes.push(sample.cause([Step::Fill(value)], Standing::Evident)),
             None if fills.len() > 2 => causes.extend(
@@ -23,5 +33,38 @@ impl Detector for Nulls {
             None => {}
         }
         causes
+    }
+}
+
+/// A rule of `null` fits placeholders too, but would accept the loss of any value. So where it is mostly placeholders
+/// that became NULL, they get a rule of their own, and `null` is left with the other cells.
+fn emptied(sample: &Sample) -> Vec<Cause> {
+    let any_value = sample.cause([Step::Null], Standing::Evident);
+    let emptied: Vec<&str> = sample
+        .changes
+        .iter()
+        .filter(|change| change.target.is_none())
+        .filter_map(|change| change.source.as_deref())
+        .collect();
+    let mut placeholders = tally(emptied.iter().copied().filter(|value| is_placeholder(sample.domain, value)));
+    placeholders.truncate(MAX_PLACEHOLDERS);
+    let cells: usize = placeholders.iter().map(|(_, cells)| cells).sum();
+    // Zero is also an ordinary value, and may be most of a column that was lost as a whole.
+    let least_tenths = if sample.domain == Domain::Number { 9 } else { 5 };
+    if cells == 0 || cells * 10 < emptied.len() * least_tenths {
+        return vec![any_value];
+    }
+    let steps: Vec<Step> = placeholders.iter().map(|(value, _)| Step::NullIf(value.to_string())).collect();
+    let narrow = sample.cause(steps, Standing::Evident);
+    let known = narrow.clone();
+    let is_other = move |change: &Change| change.target.is_none() && !known.covers(change);
+    vec![narrow, Cause { test: Some(Arc::new(is_other)), ..any_value }]
+}
+
+fn is_placeholder(domain: Domain, value: &str) -> bool {
+    match domain {
+        Domain::Text => PLACEHOLDER_WORDS.contains(&value.trim().to_lowercase().as_str()),
+        Domain::Number => PLACEHOLDER_NUMBERS.contains(&value),
+        _ => domain.is_calendar() && PLACEHOLDER_DAYS.contains(&value.trim_end_matches(" 00:00:00")),
     }
 }

@@ -9,10 +9,10 @@ use minijinja::{AutoEscape, Environment, context};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::notes::{check_words, counts, key, notes, sides};
+use super::basis;
+use super::notes::{check_words, counts, key, missed, missed_words, notes, sides};
 use super::{Batch, Cell, Cluster, Entry, Report, Sample, Status};
 use crate::error::{Context, Result};
-use crate::explain::Label;
 use crate::phrase::{counted, grouped, printable};
 
 const LAYOUT: &str = include_str!("../../../web/report.html");
@@ -31,6 +31,7 @@ pub fn html(batch: &Batch, is_single: bool) -> Result<String> {
     entries.sort_by_key(|entry| entry.urgency());
     let mut page = json!({
         "verdict": batch.verdict.word(),
+        "qualifier": batch.qualifier,
         "tally": batch.tally(),
         "is_single": is_single,
         "entries": entries.into_iter().map(entry).collect::<Vec<_>>(),
@@ -40,6 +41,7 @@ pub fn html(batch: &Batch, is_single: bool) -> Result<String> {
     environment.set_auto_escape_callback(|_| AutoEscape::Html);
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).build().context("cannot write the page")?);
     environment.add_filter("grouped", grouped);
+    environment.add_filter("amount", basis::amount);
     let page = minijinja::Value::from(minijinja::value::Serde(page));
     let values = context! { page, style => STYLE, script => SCRIPT, sources => inline_sources().to_vec() };
     Ok(environment.render_str(LAYOUT, values).context("cannot write the page")?.trim_start().to_string())
@@ -61,10 +63,10 @@ fn entry(entry: &Entry) -> Value {
 
 fn report(report: &Report) -> Value {
     let causes: Vec<&Cluster> = report.clusters.iter().filter(|cluster| cluster.part_of.is_none()).collect();
-    let unexplained = causes.iter().filter(|cluster| cluster.labels == [Label::Other]).count();
+    let unexplained = causes.iter().filter(|cluster| cluster.is_unexplained()).count();
     let largest = causes.iter().map(|cluster| cluster.rows).max().unwrap_or(0);
     let mut notes = notes(report);
-    notes.retain(|(heading, _)| !matches!(*heading, "Schema" | "Renamed"));
+    notes.retain(|(heading, _)| !matches!(*heading, "Schema" | "Renamed" | "Total"));
     let mut columns: Vec<_> = report.columns.iter().collect();
     columns.sort_by_key(|column| std::cmp::Reverse(column.changed));
     let mut spec = json!({ "key": report.key, "algorithm": report.algorithm, "compared": report.compared });
@@ -78,6 +80,12 @@ fn report(report: &Report) -> Value {
         "rows": report.rows,
         "headline": headline(causes.len() - unexplained, unexplained),
         "causes": causes.iter().map(|cluster| cause(cluster, largest)).collect::<Vec<_>>(),
+        "basis": basis::notes(report),
+        "missed": missed(report).map(|(cluster, conversion)| json!({
+            "words": missed_words(cluster, conversion),
+            "samples": conversion.samples.iter().map(sample).collect::<Vec<_>>(),
+        })).collect::<Vec<_>>(),
+        "totals": report.totals,
         "notes": notes,
         "columns": columns,
         "schema": report.schema,
@@ -115,12 +123,11 @@ fn headline(explained: usize, unexplained: usize) -> String {
 }
 
 fn cause(cluster: &Cluster, largest: u64) -> Value {
-    let condition = cluster.condition.as_ref().map(|sql| format!(" where {sql}")).unwrap_or_default();
     json!({
         "id": cluster.id,
         "labels": cluster.labels,
         "urgency": cluster.labels.first().map(|label| label.urgency()),
-        "words": cluster.summary.strip_suffix(&condition).unwrap_or(&cluster.summary),
+        "words": cluster.words(),
         "where": cluster.condition,
         "rows": cluster.rows,
         "share": plots::percent(cluster.rows, largest),
@@ -140,7 +147,11 @@ fn sample(sample: &Sample) -> Value {
     let cell = |cell: &Cell| match is_lone {
         true => json!({ "column": cell.column, "value": cell.source.as_ref().or(cell.target.as_ref()) }),
         false => {
-            json!({ "column": cell.column, "sides": edits::highlighted(cell.source.as_deref(), cell.target.as_deref()) })
+            json!({
+                "column": cell.column,
+                "sides": edits::highlighted(cell.source.as_deref(), cell.target.as_deref()),
+                "expected": Vec::from_iter(&cell.expected),
+            })
         }
     };
     json!({

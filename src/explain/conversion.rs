@@ -1,0 +1,168 @@
+//! Causes that cover nearly all the rows under a condition. Such a cause is a conversion, and the few rows that it
+//! left as they were are the likeliest faults of a migration.
+//!
+//! A cause's own condition is fitted to the rows that changed, so it may leave out just the rows that were missed,
+//! such as the last batch. A conversion therefore gets the widest condition under which it still nearly always holds.
+
+use super::classify::Classifier;
+use super::condition::Condition;
+use super::gather::Gathered;
+use super::locate::{Case, Locator};
+use super::{Question, RowDiff};
+use crate::error::Result;
+use crate::side::Side;
+
+#[derive(Clone, Default)]
+pub struct Conversion {
+    pub condition: Condition,
+    /// The column has other rules, so this one is only about the cells that it changes.
+    pub shares_column: bool,
+    /// The rows that the rule would have changed, and that kept their value. `None` until they have been counted.
+    pub missed: Option<u64>,
+    pub examples: Vec<RowDiff>,
+}
+
+pub fn is_nearly_all(part: u64, whole: u64) -> bool {
+    part * 10 >= whole * 9
+}
+
+/// One condition for a case, and what the differing rows say of it.
+struct Candidate {
+    case: usize,
+    question: Question,
+    is_own: bool,
+    /// The rows that both sides have, and that the question selects.
+    population: Option<u64>,
+    reproduced: u64,
+    changed: u64,
+    /// It takes in rows that another conversion of the column accounts for.
+    has_rival: bool,
+}
+
+impl Case {
+    fn may_be_conversion(&self) -> bool {
+        self.rule.as_ref().is_some_and(|(_, rule)| !rule.destroys_values()) && !self.finding.is_rule_unsound
+    }
+
+    fn nearly_always_holds(&self) -> bool {
+        let holds = |check: super::Check| is_nearly_all(check.reproduced, check.reproduced + check.counterexamples);
+        self.may_be_conversion() && self.finding.check.is_some_and(holds)
+    }
+
+    fn column(&self) -> Option<usize> {
+        self.rule.as_ref().map(|(column, _)| *column)
+    }
+}
+
+impl Locator<'_, '_> {
+    pub(super) fn find_conversions(
+        &mut self,
+        classifier: &Classifier,
+        gathered: &Gathered,
+        cases: &mut [Case],
+    ) -> Result<()> {
+        let mut candidates: Vec<Candidate> = Vec::new();
+        for (index, case) in cases.iter().enumerate().filter(|(_, case)| case.may_be_conversion()) {
+            candidates.extend(self.candidates(index, case, gathered));
+        }
+        self.count_candidates(cases, &mut candidates)?;
+        self.measure_candidates(classifier, cases, &mut candidates)?;
+        for index in 0..cases.len() {
+            let holds = |candidate: &&Candidate| {
+                candidate.case == index
+                    && (candidate.is_own || !candidate.has_rival)
+                    && candidate.population.is_some_and(|population| is_nearly_all(candidate.reproduced, population))
+            };
+            let (Some(widest), Some(column)) = (candidates.iter().find(holds), cases[index].column()) else { continue };
+            let group = &gathered.groups[&cases[index].slot];
+            let in_column = cases.iter().filter(|other| other.column() == Some(column)).count();
+            let missed = widest.population.map(|population| population.saturating_sub(widest.changed));
+            cases[index].finding.conversion = Some(Conversion {
+                condition: widest.question.condition.clone(),
+                shares_column: in_column + self.inquiry.plan.rules_of(column).count() > 1,
+                missed: if group.rows == group.seen { missed } else { None },
+                examples: Vec::new(),
+            });
+        }
+        Ok(())
+    }
+
+    /// The case's condition with any of its terms left out, from the widest on. Those that the sample shows to be
+    /// far too wide are not worth counting.
+    fn candidates(&self, index: usize, case: &Case, gathered: &Gathered) -> Vec<Candidate> {
+        let terms = &case.finding.condition.0;
+        let mut choices: Vec<u32> = (0..1 << terms.len().min(8)).collect();
+        choices.sort_by_key(|kept| kept.count_ones());
+        let removed = gathered.groups.iter().filter(|(slot, _)| slot.has_whole_rows()).map(|(_, group)| group.rows);
+        let most = 3 * (gathered.groups[&case.slot].rows + removed.sum::<u64>()) / 2;
+        let rate = self.inquiry.totals.source.div_ceil(self.sample.len().max(1) as u64);
+        let candidate = |kept: u32| {
+            let chosen = terms.iter().enumerate().filter(|(place, _)| kept >> place & 1 == 1);
+            let condition = Condition(chosen.map(|(_, term)| term.clone()).collect());
+            let is_own = condition == case.finding.condition;
+            let question = Question { condition, changed_by: case.rule.clone() };
+            let sampled = self.sample.iter().filter(|row| self.selects(case, &question, &row.cells)).count() as u64;
+            let population = if is_own { case.finding.population } else { None };
+            let is_plausible = population.is_some() || sampled.saturating_sub(5) * rate <= most;
+            let (reproduced, changed, has_rival) = (0, 0, false);
+            is_plausible.then_some(Candidate {
+                case: index,
+                question,
+                is_own,
+                population,
+                reproduced,
+                changed,
+                has_rival,
+            })
+        };
+        choices.into_iter().filter_map(candidate).collect()
+    }
+
+    fn count_candidates(&mut self, cases: &[Case], candidates: &mut [Candidate]) -> Result<()> {
+        let mut open: Vec<&mut Candidate> = candidates.iter_mut().filter(|own| own.population.is_none()).collect();
+        let questions: Vec<(&Case, &Question)> = open.iter().map(|own| (&cases[own.case], &own.question)).collect();
+        let counts = self.count(&questions)?;
+        open.iter_mut().zip(counts).for_each(|(candidate, count)| candidate.population = Some(count));
+        Ok(())
+    }
+
+    fn measure_candidates(&self, classifier: &Classifier, cases: &[Case], candidates: &mut [Candidate]) -> Result<()> {
+        let mut open = Vec::new();
+        for candidate in candidates {
+            match cases[candidate.case].finding.check {
+                // The rule holds of every row there, so another pass has nothing to find.
+                Some(check) if candidate.is_own && candidate.population == Some(check.reproduced) => {
+                    (candidate.reproduced, candidate.changed) = (check.reproduced, check.reproduced);
+                }
+                _ => open.push(candidate),
+            }
+        }
+        if open.is_empty() {
+            return Ok(());
+        }
+        self.inquiry.differences.each(&mut |row| {
+            let (Some(cells), None) = (&row.rows.source, row.lone_side()) else { return Ok(()) };
+            let (slots, weight) = (classifier.slots(&row), (self.inquiry.weight)(&row));
+            for candidate in &mut open {
+                let case = &cases[candidate.case];
+                let Some(rule) = case.rule.as_ref().filter(|(column, _)| row.changed.contains(column)) else {
+                    continue;
+                };
+                if !self.selects(case, &candidate.question, cells) {
+                    continue;
+                }
+                candidate.changed += weight;
+                let target = row.canonical(self.inquiry.plan, Side::Target, rule.0);
+                if self.result(rule, cells).is_some_and(|result| result.as_deref() == target.as_deref()) {
+                    candidate.reproduced += weight;
+                } else {
+                    let is_rival = |other: &Case| other.slot != case.slot && other.column() == case.column();
+                    candidate.has_rival |= cases
+                        .iter()
+                        .any(|other| is_rival(other) && slots.contains(&other.slot) && other.nearly_always_holds());
+                }
+            }
+            Ok(())
+        })
+    }
+}

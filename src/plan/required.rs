@@ -1,0 +1,95 @@
+//! Rules that must hold. Where one applies, the target has to have the rule's value, even if it has the source's.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use super::{Expectation, Plan};
+use crate::side::{Both, Side};
+use crate::value::Cells;
+
+/// How a pair of cells stands.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Judgement {
+    /// Equal, or within tolerance.
+    Equal,
+    /// Equal only by a rule.
+    Accepted,
+    Differs,
+}
+
+impl Plan {
+    /// A column's rules, with those that must hold first.
+    pub fn rules_of(&self, column: usize) -> impl Iterator<Item = &Expectation> {
+        self.required_of(column)
+            .chain(self.expectations.iter().filter(move |rule| rule.column == column && !rule.must_hold))
+    }
+
+    pub fn required_of(&self, column: usize) -> impl Iterator<Item = &Expectation> {
+        self.expectations.iter().filter(move |rule| rule.column == column && rule.must_hold)
+    }
+
+    pub fn has_required_rules(&self) -> bool {
+        self.expectations.iter().any(|rule| rule.must_hold)
+    }
+
+    pub fn judge(&self, column: usize, source: &Cells, target: &Cells) -> Judgement {
+        let is_equal = self.columns[column].accepts(Both::new(source.get(column), target.get(column)));
+        if self.required_of(column).any(|rule| rule.applies(source) && !rule.gives(source, target)) {
+            Judgement::Differs
+        } else if is_equal {
+            Judgement::Equal
+        } else if self.rules_of(column).any(|rule| rule.gives(source, target)) {
+            Judgement::Accepted
+        } else {
+            Judgement::Differs
+        }
+    }
+
+    /// The worst judgement among the columns that have a rule that must hold.
+    pub fn judge_required(&self, source: &Cells, target: &Cells) -> Judgement {
+        let mut worst = Judgement::Equal;
+        for rule in self.expectations.iter().filter(|rule| rule.must_hold) {
+            match self.judge(rule.column, source, target) {
+                Judgement::Equal => {}
+                Judgement::Accepted => worst = Judgement::Accepted,
+                Judgement::Differs => return Judgement::Differs,
+            }
+        }
+        worst
+    }
+
+    /// The order of two rows' cells in a column. A row of the source goes by the value that it must become, so that
+    /// it meets its own converted row even where a key repeats.
+    pub fn order_cells(&self, column: usize, first: (Side, &Cells), second: (Side, &Cells)) -> Ordering {
+        if self.required_of(column).next().is_none() {
+            return self.columns[column].order((first.0, first.1.get(column)), (second.0, second.1.get(column)));
+        }
+        self.converted(column, first).cmp(&self.converted(column, second))
+    }
+
+    fn converted<'a>(&self, column: usize, (side, cells): (Side, &'a Cells)) -> Option<Cow<'a, str>> {
+        let applies = |rule: &&Expectation| side == Side::Source && rule.applies(cells) && self.reads_alike(rule);
+        match self.required_of(column).find(applies) {
+            Some(rule) => rule.value(cells),
+            None => self.columns[column].canonical(side, cells.get(column)),
+        }
+    }
+
+    /// Whether the target's cell has the same canonical text against the rule's value as against the source's.
+    pub(super) fn reads_alike(&self, rule: &Expectation) -> bool {
+        rule.pair.sides.target.reading == self.columns[rule.column].sides.target.reading
+    }
+
+    /// The canonical text that the rules lead one to expect of a source's cell.
+    pub fn expected<'a>(&self, column: usize, source: &'a Cells) -> Option<Cow<'a, str>> {
+        match self.rules_of(column).find(|rule| rule.applies(source)) {
+            Some(rule) => rule.value(source),
+            None => self.columns[column].canonical(Side::Source, source.get(column)),
+        }
+    }
+
+    /// The first rule that must hold of a cell and does not.
+    pub fn broken_rule(&self, column: usize, source: &Cells, target: &Cells) -> Option<&Expectation> {
+        self.required_of(column).find(|rule| rule.applies(source) && !rule.gives(source, target))
+    }
+}
