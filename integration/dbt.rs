@@ -136,6 +136,29 @@ impl Project {
         self.whydiff(&["-s", "mialing"]).assert_refused(&["did you mean `mailing`"]);
         self.whydiff(&["--target", "staging"]).assert_refused(&["no such target"]);
     }
+
+    /// `mailing` reads `customers` through an ephemeral model.
+    fn check_stale_tables(&self) {
+        let reasons = || {
+            let report = self.whydiff(&["-s", "customers", "--skip", "careless customer_names"]).report();
+            let entries = report["comparisons"].as_array().unwrap().iter().filter(|entry| entry["status"] == "failed");
+            entries.map(|entry| entry["reason"].as_str().unwrap().to_string()).collect::<Vec<_>>().join("\n")
+        };
+        self.edit("models/mailing.sql", "'view'", "'table'");
+        self.dbt("run --select mailing --defer --state ../state", 0);
+        assert_eq!(reasons(), "");
+        self.edit("models/customers.sql", "'CUSTOMER '", "'client '");
+        assert!(
+            reasons().contains("edited after dbt last read the project")
+                && reasons().contains("downstream of `customers`")
+        );
+        self.dbt("compile --select customers", 0);
+        assert!(reasons().contains("edited after it was last built"), "{}", reasons());
+        self.dbt("run --select customers --defer --state ../state", 0);
+        assert!(reasons().contains("last built before `customers` was changed"), "{}", reasons());
+        self.dbt("run --select mailing --defer --state ../state", 0);
+        assert_eq!(reasons(), "");
+    }
 }
 
 fn outcomes(run: &Run) -> Vec<String> {
@@ -156,6 +179,7 @@ fn on_duckdb() {
     let project = Project::new(Engine::Duckdb, "duckdb");
     project.check_package();
     project.check_pull_request();
+    project.check_stale_tables();
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod pushdown;
 #[allow(dead_code, reason = "the embedded tests use more of it")]
 #[path = "../tests/support/mod.rs"]
 mod support;
+mod verdicts;
 mod web;
 
 use support::Engine;
@@ -29,13 +30,19 @@ fn types() {
 
 #[test]
 fn generated_tables() {
-    support::generated::check(&ENGINES, 240);
+    support::generated::check(&ENGINES, 720);
 }
 
 #[test]
 fn accept_loop() {
     support::explained::check_accept_loop(Engine::Postgres, Engine::Mysql);
     support::explained::check_accept_loop(Engine::Mysql, Engine::Postgres);
+}
+
+#[test]
+fn rules_that_must_hold() {
+    support::required::check(Engine::Postgres, Engine::Mysql);
+    support::required::check(Engine::Mysql, Engine::Postgres);
 }
 
 #[test]

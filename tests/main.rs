@@ -10,8 +10,12 @@ mod formats;
 mod mapping;
 mod model;
 mod renames;
+mod rules;
 mod shared_records;
 mod support;
+mod traces;
+mod unseen_rows;
+mod verdicts;
 
 use support::Engine;
 
@@ -29,13 +33,19 @@ fn types() {
 
 #[test]
 fn generated_tables() {
-    support::generated::check(&ENGINES, 100);
+    support::generated::check(&ENGINES, 300);
 }
 
 #[test]
 fn accept_loop() {
     support::explained::check_accept_loop(Engine::Duckdb, Engine::Sqlite);
     support::explained::check_accept_loop(Engine::Sqlite, Engine::Duckdb);
+}
+
+#[test]
+fn rules_that_must_hold() {
+    support::required::check(Engine::Duckdb, Engine::Sqlite);
+    support::required::check(Engine::Sqlite, Engine::Duckdb);
 }
 
 #[test]

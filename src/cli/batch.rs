@@ -13,7 +13,7 @@ use crate::diff;
 use crate::error::{Error, Kind, Result};
 use crate::phrase::printable;
 use crate::progress::Progress;
-use crate::report::{Batch, Entry, EntryResult, Report, Scans, without_literals};
+use crate::report::{Batch, Entry, EntryResult, Report, Scans, Verdict, without_literals};
 use crate::schema::Change;
 use crate::side::Side;
 use crate::spec::{FailOn, MIN_MEMORY_BYTES, Rules, Spec, SpecFile, without_secrets};
@@ -167,7 +167,7 @@ pub fn run_many(
 }
 
 fn finding(report: &Report) -> Finding {
-    if report.is_clean() { Finding::Same } else { Finding::Differs }
+    if report.verdict == Verdict::Same { Finding::Same } else { Finding::Differs }
 }
 
 /// After a whole run the saved reports stay, for `--resume=failed`, but not the rows that they quote.
@@ -275,7 +275,9 @@ impl Runner<'_> {
     fn report(&self, name: &str, spec: &Spec, rename: Option<Change>, freshness: Freshness) -> Result<Report> {
         let shelf = Shelf::new(self.checkpoint, name, spec);
         let will_do = |report: &Report| {
-            spec.rows.as_ref().is_none_or(|path| path.exists()) && (report.is_clean() || shelf.keeps_differences())
+            // The first release saved an inconclusive report as the same.
+            let has_passed = report.verdict == Verdict::Same && !report.fails(&spec.fail_on, None);
+            spec.rows.as_ref().is_none_or(|path| path.exists()) && (has_passed || shelf.keeps_differences())
         };
         if let Some(mut report) = shelf.load("report", will_do, |_| Ok(()))? {
             report.run.resumed = true;

@@ -22,7 +22,8 @@ use crate::sql::{Locator, Statements};
 /// Compares only the keys in an earlier `--rows` file.
 pub fn recheck<'a>(job: &Job<'a>, sessions: &mut Sessions, sql: Statements, path: &Path) -> Result<Found<'a>> {
     let nothing = Found::new(job, Algorithm::Localdiff, job.residue(job.sorters())?, Both::default())?;
-    read_again(job, sessions, sql, nothing, &Sightings::read(job.plan, path)?, Purpose::Recheck)
+    let purpose = Purpose::Recheck { may_lag: !job.plan.inputs.target.dialect.capabilities.in_process };
+    read_again(job, sessions, sql, nothing, &Sightings::read(job.plan, path)?, purpose)
 }
 
 /// Waits, reads the differing keys again in new snapshots, and keeps the differences that have not moved.

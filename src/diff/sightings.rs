@@ -61,8 +61,9 @@ enum Fault {
 pub enum Purpose {
     /// To tell replication lag from a difference. Any movement is taken for lag.
     Settle,
-    /// To see whether differences were fixed. Only new values in the source excuse one that is still there.
-    Recheck,
+    /// To see whether differences were fixed. A row is taken for lag only if just the same cells differ, each with
+    /// another value than before. Unless the target is on a server, which can lag, it is the source's that must be new.
+    Recheck { may_lag: bool },
 }
 
 #[derive(Default)]
@@ -118,21 +119,23 @@ impl Sightings {
     pub fn changing_since(&self, earlier: &Self, purpose: Purpose) -> HashSet<u128> {
         let is_changing = |now: &[Fault], before: &[Fault]| match purpose {
             Purpose::Settle => now.iter().all(|fault| !before.contains(fault)),
-            Purpose::Recheck => now.iter().all(|fault| has_new_source(fault, before)),
+            Purpose::Recheck { may_lag } => {
+                now.len() == before.len() && now.iter().all(|fault| has_moved(fault, before, may_lag))
+            }
         };
         let before = |key: &u128| earlier.faults.get(key).map_or(&[][..], Vec::as_slice);
         self.faults.iter().filter(|(key, now)| is_changing(now, before(key))).map(|(key, _)| *key).collect()
     }
 }
 
-/// Whether a cell differed before too, and the source has been written since.
-fn has_new_source(fault: &Fault, before: &[Fault]) -> bool {
+/// Whether a cell differed before too, and has been written since.
+fn has_moved(fault: &Fault, before: &[Fault], may_lag: bool) -> bool {
     let Fault::Cell(column, now) = fault else { return false };
-    let mut sources = before.iter().filter_map(|earlier| match earlier {
-        Fault::Cell(own, values) if own == column => Some(values.source),
+    let mut earlier = before.iter().filter_map(|earlier| match earlier {
+        Fault::Cell(own, values) if own == column => Some(values),
         _ => None,
     });
-    sources.clone().next().is_some() && sources.all(|source| source != now.source)
+    earlier.clone().next().is_some() && earlier.all(|then| then.source != now.source || (may_lag && then != now))
 }
 
 fn saved_row(plan: &Plan, line: &str) -> Result<RowDiff> {

@@ -142,7 +142,10 @@ impl Slices {
             })?;
             sums[side] = parts.values_mut().map(|part| *part.rows(side)).sum();
         }
-        require_all(sums, Both::new(counted.source, counted.target))?;
+        // A row of an earlier snapshot may since have moved to another slice of its unit.
+        if found.earlier_watermarks.is_empty() {
+            require_all(sums, Both::new(counted.source, counted.target))?;
+        }
         parts.retain(|_, part| part.source + part.target > 0);
         found.residue.each(&mut |row| {
             let slices = Both::from_fn(|side| {

@@ -66,11 +66,6 @@ impl Report {
         })
     }
 
-    /// Whether there is nothing in it to fix, so that `--resume=different` need not compare it again.
-    pub fn is_clean(&self) -> bool {
-        self.verdict == Verdict::Same && !self.schema.iter().any(Change::loses_constraint)
-    }
-
     /// For a reason, known only outside the comparison, to doubt that the right rows were compared.
     pub fn doubt(&mut self) {
         self.verdict = self.verdict.max(Verdict::Inconclusive);

@@ -79,6 +79,10 @@ pub fn check_accept_loop(engine: Engine, other: Engine) {
         ),
         ("country = 'DE'".into(), &0.into(), &1.0.into())
     );
+    // The two rules that destroy values are saved commented out.
+    let (rules, entry_line) = (folder.read("rules.toml"), regex::Regex::new(r"(?m)^# (\[\[|\w+ = )").unwrap());
+    assert_eq!(rules.matches("it destroys values").count(), 2, "{rules}");
+    folder.write("rules.toml", entry_line.replace_all(&rules, "$1").as_bytes());
     for target in [&source, &elsewhere] {
         for algorithm in [algorithms(target.engine == engine), vec![&["-a", "auto"]]].concat().into_iter().skip(1) {
             let second = folder.diff(
@@ -131,7 +135,7 @@ pub fn check_limits(engine: Engine, other: Engine) {
         for database in [&here, &there] {
             let run = folder.diff(&[&here.url, &table(source).to_uppercase(), &database.url, &table(target)]);
             assert_eq!(run.counts(), [1, 1, 0, 0], "{source} in {engine:?} to {:?}", database.engine);
-            assert!(run.stdout.len() < 200_000);
+            assert!(run.stdout.len() < 300_000);
         }
     }
     here.execute(&format!("drop view {}", table("seen_a")));

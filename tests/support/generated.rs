@@ -1,4 +1,5 @@
 //! The property test: random tables and random edits, whose true counts a plain model computes.
+//! A third of its cases try every type with no options, and the rest are the migrations of `migrated`.
 //!
 //! `WHYDIFF_CASES` sets how many cases run, `WHYDIFF_SEED` the first one's seed, and `WHYDIFF_ENGINES`
 //! (such as `postgres,sqlite`) narrows the engines.
@@ -8,7 +9,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use super::database::pairs;
-use super::{Database, Engine, Folder, algorithms, check_all, tables};
+use super::{Database, Engine, Folder, algorithms, check_all, migrated, tables};
 
 /// Each value of a kind has one spelling, so that the model can compare values as strings.
 #[derive(Clone, Copy, Debug)]
@@ -229,7 +230,8 @@ pub fn check(engines: &[Engine], default_cases: u64) {
     }
     // Seeds take the pairs in turn, so that even a short run meets each.
     check_all((first..first + setting("WHYDIFF_CASES", default_cases)).collect(), |seed| {
-        faults(seed, pairs[seed as usize % pairs.len()])
+        let (round, pair) = (seed as usize / pairs.len(), pairs[seed as usize % pairs.len()]);
+        if round.is_multiple_of(3) { faults(seed, pair) } else { migrated::faults(seed, pair) }
     });
 }
 

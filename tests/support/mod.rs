@@ -6,7 +6,9 @@ pub mod generated;
 #[allow(dead_code, reason = "the tests of drivers use more of it")]
 pub mod http;
 pub mod large;
+mod migrated;
 pub mod program;
+pub mod required;
 pub mod scenarios;
 pub mod served;
 pub mod spellings;

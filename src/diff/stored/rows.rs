@@ -33,12 +33,15 @@ impl<'a> Rows<'a> {
         let by_column = vec![0; plan.columns.len()];
         let mut rows =
             Self { plan, sorter: job.sorters().source, changed: 0, unmatched: Both::default(), by_column, equal: 0 };
-        session.query(&Statements { plan, hash: Hash::Md5 }.read_diff_table(&table.marks)?, |row| rows.add(row))?;
+        session.query(&Statements { plan, hash: Hash::Md5 }.read_diff_table(&table.marks)?, |row| {
+            rows.add(row, table.unchanged.is_some())
+        })?;
         rows.sorter.seal();
         Ok(rows)
     }
 
-    fn add(&mut self, row: Row) -> Result<()> {
+    /// `is_own` says that the table has a summary, and so was written by whydiff.
+    fn add(&mut self, row: Row, is_own: bool) -> Result<()> {
         let (plan, width) = (self.plan, self.plan.columns.len());
         let records = Both::try_from_fn(|side| Record::read(plan, side, row, side as usize * width))?;
         let lone = match row.text(2 * width)?.unwrap_or("NULL").trim().to_lowercase().as_str() {
@@ -58,8 +61,8 @@ impl<'a> Rows<'a> {
         for (position, column) in plan.value_indexes().enumerate().filter(|_| lone.is_none()) {
             let flag = row.text(2 * width + 1 + position)?.map(|flag| number::from_boolean_word(flag).unwrap_or(flag));
             let cells = records.as_ref().map(|record| record.cells.get(column));
-            // SQL may flag two spellings of one value. It flags identical cells only under a rule that must hold.
-            let is_unconverted = flag == Some("1") && cells.source == cells.target;
+            // whydiff's own SQL flags identical cells only under a rule that must hold.
+            let is_unconverted = is_own && flag == Some("1") && cells.source == cells.target;
             if is_unconverted || (flag != Some("0") && !plan.columns[column].accepts(cells)) {
                 marks[column] = b'1';
                 self.by_column[column] += 1;
