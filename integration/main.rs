@@ -2,6 +2,7 @@
 
 mod browser;
 mod dbt;
+mod exports;
 mod faults;
 mod live;
 mod llama;

@@ -107,6 +107,7 @@ fn the_report_stands_alone_and_is_filtered_by_keyboard() {
             "Different",
             "Why",
             "Evidence",
+            "Control totals",
             "Distributions",
             "Over time",
             "By partition",

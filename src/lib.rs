@@ -15,6 +15,7 @@ mod explain;
 mod http;
 mod mcp;
 mod model;
+mod parts;
 mod phrase;
 mod plan;
 mod profile;

@@ -188,16 +188,41 @@ fn globs_stdin_and_parquet() {
 }
 
 #[test]
-fn a_workbook_gives_its_stored_values() {
-    let folder = Folder::new();
-    folder.write("book.xlsx", include_bytes!("fixtures/two-sheets.xlsx"));
-    folder.write("stored.csv", "id,price,sold,double\n1,1.239,2031-04-13,2.478\n2,20.254,2031-04-03 10:30:00,40.508\n");
-    folder.write("shown.csv", "id,price\n1,1.24\n2,20.25\n");
-    folder.diff(&["book.xlsx", "stored.csv"]).assert_refused(&["`Sales`, `Notes`", "--source-sheet"]);
-    folder.diff(&["book.xlsx", "stored.csv", "--source-sheet", "Sale"]).assert_refused(&["did you mean `Sales`"]);
-    assert_eq!(folder.diff(&["book.xlsx", "stored.csv", "--source-sheet", "sales"]).counts(), [2, 0, 0, 0]);
-    let report = folder.diff(&["book.xlsx", "shown.csv", "--source-sheet", "Sales", "-c", "price"]).report();
-    assert!(report["clusters"][0]["summary"].as_str().unwrap().contains("only displays it as 0.00"), "{report}");
+fn rows_above_a_side_note_are_not_taken_for_titles() {
+    let noted = "name,city,,\nann,Paris,,\nbob,Rome,call back,urgent\ncy,Oslo,,\n";
+    assert_eq!(diff(noted, noted.replace("Paris", "Lyon"), &["-k", "name"]).counts(), [2, 1, 0, 0]);
+    // With notes on most rows, nothing tells the first two from titles.
+    let unclear = "name,city,,\nann,Paris,,\nbob,Rome,call,soon\ncy,Oslo,write,later\ndi,Bern,visit,now\n";
+    diff(unclear, unclear.replace("Paris", "Lyon"), &[]).assert_refused(&["could be data", "--header-line"]);
+    assert_eq!(diff(unclear, unclear.replace("Paris", "Lyon"), &["--header-line", "1"]).counts(), [3, 1, 0, 0]);
+    let titled = |day: u8| format!("Staff,,2031-05-0{day}\nname,city,team\nann,Paris,red\n");
+    assert_eq!(diff(titled(1), titled(2), &[]).counts(), [1, 0, 0, 0]);
+}
+
+#[test]
+fn no_header_collides_with_a_name_inside() {
+    let names =
+        "whydiff_text_0,whydiff_text_3,WHYDIFF_TEXT_x1,whydiff_row,unused,source_file,c0,c1,f0,present,r,s,t,x,X";
+    let width = names.split(',').count();
+    let file = |changed: usize| {
+        let row = |id: usize| {
+            (0..width).map(|at| (id * 100 + at + usize::from(at == changed) * 5000).to_string()).collect::<Vec<_>>()
+        };
+        format!("id,{names}\n{}", (1..=3).map(|id| format!("{id},{}\n", row(id).join(","))).collect::<String>())
+    };
+    for (changed, name) in names.split(',').enumerate() {
+        let report = diff(file(width), file(changed), &["-k", "id"]).report();
+        let columns = report["columns"].as_array().unwrap().iter().filter(|column| column["changed"] != 0);
+        assert_eq!(columns.map(|column| &column["source"]).collect::<Vec<_>>(), [name]);
+        assert_eq!(report["clusters"][0]["check"]["counterexamples"], 0, "{report}");
+    }
+}
+
+#[test]
+fn backslash_escapes_are_read_when_stated() {
+    let escaped = "id\tv\n1\ta\\tb\\\\n\n2\t\\N\n3\t\n4\t\"x\\ny\n";
+    let quoted = "id,v\n1,a\tb\\n\n2,\n3,\"\"\n4,\"\"\"x\ny\"\n";
+    assert_eq!(diff(escaped, quoted, &["--quote", "source=backslash"]).counts(), [4, 0, 0, 0]);
 }
 
 #[test]

@@ -6,16 +6,21 @@ mod command_line;
 mod compile;
 mod explanations;
 mod files;
+mod folders;
 mod formats;
 mod mapping;
 mod model;
+mod one_table;
+mod parquet_files;
 mod renames;
 mod rules;
 mod shared_records;
+mod stated_types;
 mod support;
 mod traces;
 mod unseen_rows;
 mod verdicts;
+mod workbooks;
 
 use support::Engine;
 

@@ -81,7 +81,7 @@ fn two_conversions_of_one_column_do_not_contradict_each_other() {
         format!("{},{currency},{amount}", name(id).replace("n/a", "").to_uppercase())
     });
     folder.diff(&["a.csv", "b.csv", "--save-rules", "rules.toml"]);
-    assert_eq!(entries_in_force(&folder.read("rules.toml")).len(), 4, "{}", folder.read("rules.toml"));
+    assert_eq!(entries_in_force(&folder.read("rules.toml")).len(), 3, "{}", folder.read("rules.toml"));
     assert_eq!(
         folder.diff(&["a.csv", "b.csv", "--accept", "rules.toml"]).counts(),
         [200, 0, 0, 0],

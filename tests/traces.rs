@@ -15,7 +15,7 @@ fn no_row_stays_in_a_checkpoint_after_a_whole_run() {
     let database = folder.database(Engine::Duckdb);
     database.execute("create schema old; create schema new");
     for (schema, added) in [("old", "0"), ("new", "0.001 + (i = 3)::int")] {
-        database.execute(&format!("create table {schema}.t as select i as id, i % 2 as g, (i + {added})::varchar || '' as v, 'private-' || i as s from range(9) t(i)"));
+        database.execute(&format!("create table {schema}.t as select i as id, 'private-' || i as s, i % 2 as g, (i + {added})::varchar as v from range(9) t(i)"));
     }
     database.execute("alter table old.t alter v type double; delete from new.t where id = 4");
     let options = ["-k", "id", "--partition", "g", "--tolerance", "v=0.01", "--checkpoint", "kept"];

@@ -18,7 +18,9 @@ fn times_in_sqlite_are_held_against_the_watermark_in_utc() {
         let folder = Folder::new();
         let database = folder.database(Engine::Sqlite);
         let first = "(1, 0, '2021-03-01 10:00:00.5-05:00'), (2, 0, '2021-03-01 18:00:00+09:00')";
-        ["a", "b"].into_iter().for_each(|name| database.create(name, "id integer primary key, v int, at timestamp", first));
+        ["a", "b"]
+            .into_iter()
+            .for_each(|name| database.create(name, "id integer primary key, v int, at timestamp", first));
         let run = || folder.diff(&[&database.url, "a", "b", "--incremental", "at"]).counts();
         assert_eq!(run(), [2, 0, 0, 0]);
         assert!(folder.read("whydiff.watermarks.toml").contains("2021-03-01 15:00:00.5"));

@@ -171,10 +171,10 @@ pub struct Keeping {
     pub save_spec: Option<PathBuf>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[group(skip)]
 pub struct Schemas {
-    /// CONN SCHEMA [CONN2] SCHEMA2. A folder of files may stand for either side
+    /// CONN SCHEMA [CONN2] SCHEMA2. A folder of files or a workbook may stand for either side
     #[arg(required = true, value_name = "SIDE")]
     pub sides: Vec<String>,
     /// Compare only these tables: names or globs

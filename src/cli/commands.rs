@@ -21,6 +21,9 @@ pub fn dispatch(command: Command, stop: &Stop) -> Result<Status> {
         Command::Diff { sides, options } => {
             let file = optional_spec_file(options.config.as_deref())?;
             let spec = of_sides(&sides, &options, &file)?.into_spec(&file)?;
+            if super::members::are_sheets_to_pair(&spec)? {
+                return run_schemas(&Schemas { sides, ..Schemas::default() }, &options, stop);
+            }
             batch::run_one(None, &spec, &file, &options, stop)
         }
         Command::Run { names, options } => run(names, &options, stop),

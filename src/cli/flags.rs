@@ -81,13 +81,13 @@ pub struct Flags {
     /// Compare cells exactly as typed
     #[arg(long, help_heading = FILES)]
     all_text: bool,
-    /// csv, parquet, json or xlsx
+    /// csv, parquet, json, or xlsx for any workbook
     #[arg(long, value_name = "FORMAT", help_heading = FILES)]
     file_format: Vec<String>,
     /// One character, or tab
     #[arg(long, value_name = "CHAR", help_heading = FILES)]
     delimiter: Vec<String>,
-    /// One character, or none
+    /// One character, none, or backslash for the escapes of COPY and the MySQL client
     #[arg(long, value_name = "CHAR", help_heading = FILES)]
     quote: Vec<String>,
     /// Such as utf-8, utf-16le or windows-1250
@@ -105,7 +105,7 @@ pub struct Flags {
     /// Text that means NULL, such as NA or \N
     #[arg(long, value_name = "TEXT", help_heading = FILES)]
     null: Vec<String>,
-    /// The sheet of the source's workbook
+    /// The sheet of the source's workbook, and of the target's if that has several
     #[arg(long, value_name = "NAME", help_heading = FILES)]
     source_sheet: Option<String>,
     /// The sheet of the target's workbook

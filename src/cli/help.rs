@@ -51,7 +51,7 @@ The source and then the target, in one of these forms:
   FILE CONN RELATION
   CONN RELATION FILE
 
-FILE is CSV, TSV, Parquet, JSON or xlsx, a quoted glob, or - for stdin.
+FILE is CSV, TSV, Parquet, JSON or a workbook, a folder, a quoted glob, or - for stdin.
 CONN is a name from whydiff.toml, or a URL that begins postgres://, mysql://, sqlite://, duckdb://,
 clickhouse://, trino://, spark://, databricks://, snowflake://, bigquery://, redshift://, sqlserver://,
 fabric://, oracle:// or odbc://.

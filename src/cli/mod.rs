@@ -8,6 +8,7 @@ mod help;
 mod keep;
 mod large_flags;
 mod manual;
+mod members;
 mod model_flags;
 mod output;
 mod rules;

@@ -18,7 +18,7 @@ pub fn refuse_overwrites(specs: &[&Spec], config: Option<&Path>, output: &Option
     let identity = |path: &Path| std::fs::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_default();
     let origins = specs.iter().flat_map(|spec| [&spec.sides.source.origin, &spec.sides.target.origin]);
     let files = origins.flat_map(|origin| match origin {
-        Origin::File { path, .. } => glob::glob(path).into_iter().flatten().flatten().chain([path.into()]).collect(),
+        Origin::File { path, .. } => crate::parts::files_named(path).into_iter().chain([path.into()]).collect(),
         _ => Vec::from_iter(origin.connection().and_then(|connection| connection.path()).map(PathBuf::from)),
     });
     let mut taken: Vec<PathBuf> =

@@ -1,34 +1,25 @@
-//! `whydiff schemas`: a comparison for each pair of tables in two schemas or folders.
-
-use std::path::Path;
+//! `whydiff schemas`: a comparison for each pair of tables in two schemas, folders or workbooks.
 
 use super::args::Schemas;
 use super::batch::Task;
 use super::flags::{Flags, assignments};
-use super::sides::FILE_EXTENSIONS;
-use crate::diff::{self, Listed};
-use crate::error::{Context, Error, Result};
+use super::members::{Member, Optional, Place, members};
+use crate::diff;
+use crate::error::{Error, Result};
+use crate::parts::has_data_extension;
 use crate::phrase::suggestion;
 use crate::progress::Progress;
 use crate::report::EntryResult;
 use crate::schema::{Change, Match, Vocabulary, find_name, match_tables};
 use crate::side::{Both, Side};
-use crate::spec::{Among, Connection, Corrections, Rules, Settings, SideSettings, Spec, SpecFile, file_stem, is_match};
+use crate::spec::{Among, Connection, Corrections, Rules, Settings, SideSettings, Spec, SpecFile, is_match};
 use crate::stop::Stop;
-
-#[derive(Clone)]
-struct Member {
-    name: String,
-    side: SideSettings,
-    /// A view is compared only if the other side has its counterpart.
-    is_view: bool,
-}
 
 struct Pairs {
     free: Both<Vec<Member>>,
     pairs: Vec<(Both<Member>, Option<Match>)>,
-    /// The source's tables that are known to have no partner.
-    barred: Vec<Member>,
+    /// The tables that are known to have no partner.
+    barred: Both<Vec<Member>>,
 }
 
 pub fn tasks(arguments: &Schemas, flags: &Flags, file: &SpecFile, stop: &Stop) -> Result<Vec<Task>> {
@@ -36,10 +27,13 @@ pub fn tasks(arguments: &Schemas, flags: &Flags, file: &SpecFile, stop: &Stop) -
     let progress = Progress::visible();
     progress.phase("Listing the tables");
     let places = places(&arguments.sides, file)?;
-    let free = stop.on_both(places, |side, place| members(place, file, stop).map_err(|error| error.within(side)))?;
+    let free = stop.on_both(places, |side, place| {
+        let names_a_sheet = Both::new(&settings.source_sheet, &settings.target_sheet).any(|sheet| sheet.is_some());
+        members(place, !names_a_sheet, file, stop).map_err(|error| error.within(side))
+    })?;
     let names = free.as_ref().map(|members| members.iter().map(|member| member.name.clone()).collect::<Vec<_>>());
     require_known_tables(&[&names.source[..], &names.target].concat(), settings, file)?;
-    let mut pairs = Pairs { free, pairs: Vec::new(), barred: Vec::new() };
+    let mut pairs = Pairs { free, pairs: Vec::new(), barred: Both::default() };
     let corrections = Corrections::read(&settings.mappings_path(file))?;
     for (source, target) in
         assignments(arguments.map_table.clone(), "--map-table", "SOURCE=TARGET")?.into_iter().flatten()
@@ -54,6 +48,10 @@ pub fn tasks(arguments: &Schemas, flags: &Flags, file: &SpecFile, stop: &Stop) -
         .filter(|_| auto_map)
         .for_each(|entry| drop(pairs.state(Both::new(&entry.source, &entry.target))));
     pairs.by_name();
+    for side in Side::BOTH {
+        let is_by_name_alone = |member: &mut Member| member.optional.is_some_and(|kind| kind != Optional::View);
+        pairs.barred[side].extend(pairs.free[side].extract_if(.., is_by_name_alone));
+    }
     if auto_map && pairs.free.all(|members| !members.is_empty()) {
         progress.phase("Pairing the tables");
         pairs.by_data(settings, file, &corrections, stop)?;
@@ -91,21 +89,24 @@ fn table_settings(
     }
     let among = Among { all: &[&names.source[..], &names.target].concat(), own: &own };
     let for_all = flags.clone().for_table(among).into_settings()?.overriding(file.defaults()?).for_table(among);
+    let for_table = file.with_table(&own, for_all)?;
     let settings = Settings {
         source: Some(members.source.side.clone()),
         target: Some(members.target.side.clone()),
         table_names: Some(own.clone()),
-        ..file.with_table(&own, for_all)?
+        source_sheet: members.source.sheet.clone().or(for_table.source_sheet.clone()),
+        target_sheet: members.target.sheet.clone().or(for_table.target_sheet.clone()),
+        ..for_table
     };
     Ok(settings.named(&members.source.name))
 }
 
-/// A folder, or a connection and a schema.
-type Place<'a> = (&'a str, Option<&'a str>);
-
 fn places<'a>(arguments: &'a [String], file: &SpecFile) -> Result<Both<Place<'a>>> {
     let is_connection = |argument: &str| file.is_connection(argument);
-    let is_path = |argument: &str| argument.contains(std::path::is_separator) && !is_connection(argument);
+    let is_path = |argument: &str| {
+        (argument.contains(std::path::is_separator) || has_data_extension(argument.as_ref()))
+            && !is_connection(argument)
+    };
     Ok(match arguments {
         [source, target] if !is_connection(source) && !is_connection(target) => {
             Both::new((source, None), (target, None))
@@ -123,40 +124,6 @@ fn places<'a>(arguments: &'a [String], file: &SpecFile) -> Result<Both<Place<'a>
                 .hint("write CONN SCHEMA SCHEMA2, CONN SCHEMA CONN2 SCHEMA2, FOLDER FOLDER, FOLDER CONN SCHEMA or CONN SCHEMA FOLDER/"));
         }
     })
-}
-
-fn members((place, schema): Place, file: &SpecFile, stop: &Stop) -> Result<Vec<Member>> {
-    let Some(schema) = schema else { return files(Path::new(place)) };
-    let member = |Listed { name, table, is_view }| Member { name, side: SideSettings::table(place, &table), is_view };
-    Ok(diff::list_tables(&file.connection(place)?.0, Some(schema), stop)?.into_iter().map(member).collect())
-}
-
-/// A file goes by its stem, so that a CSV can meet a Parquet file, unless another in its folder has the same.
-fn files(folder: &Path) -> Result<Vec<Member>> {
-    let listed = folder
-        .read_dir()
-        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
-    let mut paths = listed.context(format!("cannot list the folder {}", folder.display()))?;
-    let whole_name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let is_data = |path: &Path| {
-        path.extension()
-            .is_some_and(|extension| FILE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
-    };
-    paths.retain(|path| path.is_file() && is_data(path) && !whole_name(path).starts_with(['.', '~']));
-    paths.sort();
-    if paths.is_empty() {
-        return Err(Error::new(format!("the folder {} has no data file", folder.display()))
-            .hint("the folders inside it are not searched"));
-    }
-    let member = |path: &std::path::PathBuf| {
-        let is_shared = paths.iter().filter(|other| file_stem(other) == file_stem(path)).count() > 1;
-        Member {
-            name: if is_shared { whole_name(path) } else { file_stem(path) },
-            side: SideSettings::file(&path.to_string_lossy()),
-            is_view: false,
-        }
-    };
-    Ok(paths.iter().map(member).collect())
 }
 
 impl Pairs {
@@ -181,7 +148,7 @@ impl Pairs {
         };
         if names.target.is_empty() {
             let position = find(Side::Source)?;
-            self.barred.push(self.free.source.remove(position));
+            self.barred.source.push(self.free.source.remove(position));
         } else {
             self.take(Both::try_from_fn(find)?);
         }
@@ -212,13 +179,18 @@ impl Pairs {
                     ..SideSettings::default()
                 }),
             );
-            Settings { source, target, source_file, all_text: settings.all_text, ..Settings::default() }
+            let source_sheet = member.sheet.clone();
+            Settings { source, target, source_file, source_sheet, all_text: settings.all_text, ..Settings::default() }
                 .into_spec(&file.clone().unfiltered())
         };
         let specs = Both::try_from_fn(|side| {
             self.free[side].iter().map(|member| spec(side, member)).collect::<Result<Vec<Spec>>>()
         })?;
-        let portraits = diff::portraits(&specs, stop, &Progress::hidden())?;
+        let mut portraits = diff::portraits(&specs, stop, &Progress::hidden())?;
+        for side in Side::BOTH {
+            let sheets = portraits[side].iter_mut().zip(&self.free[side]).filter(|(_, member)| member.sheet.is_some());
+            sheets.for_each(|(portrait, member)| portrait.name.clone_from(&member.name));
+        }
         let matches = match_tables(&portraits, &Vocabulary::new(corrections.tables.iter().chain(&corrections.columns)));
         let mut free = std::mem::take(&mut self.free).map(|members| members.into_iter().map(Some).collect::<Vec<_>>());
         for found in matches {
@@ -230,7 +202,7 @@ impl Pairs {
     }
 
     fn into_tasks(mut self, arguments: &Schemas, spec_of: impl Fn(&Both<Member>) -> Result<Spec>) -> Result<Vec<Task>> {
-        self.free.source.append(&mut self.barred);
+        Side::BOTH.into_iter().for_each(|side| self.free[side].append(&mut self.barred[side]));
         let mut tasks: Vec<(Vec<String>, Task)> = Vec::new();
         for (members, found) in self.pairs {
             let names = members.as_ref().map(|member| member.name.as_str());
@@ -245,9 +217,9 @@ impl Pairs {
         for (side, member) in
             Side::BOTH.into_iter().flat_map(|side| self.free[side].iter().map(move |member| (side, member)))
         {
-            let result = match member.is_view {
-                true => EntryResult::skipped(format!("a view that is only in the {side}")),
-                false => EntryResult::Unmatched { reason: format!("only in the {side}"), side },
+            let result = match member.optional {
+                Some(kind) => EntryResult::skipped(format!("a {} that is only in the {side}", kind.noun())),
+                None => EntryResult::Unmatched { reason: format!("only in the {side}"), side },
             };
             tasks.push((vec![member.name.clone()], Task::known(member.name.clone(), result)));
         }

@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use crate::error::{Error, Result};
+use crate::parts::FILE_EXTENSIONS;
 use crate::side::Both;
 use crate::spec::{Connection, SideSettings, SpecFile};
 
-pub const FILE_EXTENSIONS: [&str; 11] =
-    ["csv", "tsv", "txt", "psv", "parquet", "json", "jsonl", "ndjson", "xlsx", "gz", "zst"];
 const FORMS: &str =
     "write FILE FILE, CONN RELATION RELATION, CONN RELATION CONN RELATION, FILE CONN RELATION or CONN RELATION FILE";
 

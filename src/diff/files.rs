@@ -8,8 +8,10 @@ use crate::engine::Engine;
 use crate::engine::files::shared::{self, Shared};
 use crate::engine::files::{Loaded, Request, Store};
 use crate::error::{Error, Result};
+use crate::phrase::counted;
 use crate::plan::Plan;
 use crate::progress::Progress;
+use crate::report::{Report, Verdict};
 use crate::schema::{Column, Schema, find_name, key_rank};
 use crate::side::{Both, Side};
 use crate::spec::{Algorithm, KeyChoice, Origin, Spec};
@@ -29,6 +31,10 @@ fn request<'a>(spec: &'a Spec, side: Side, stop: &'a Stop, progress: &'a Progres
         table: Both::new("source_file", "target_file")[side],
         path,
         options,
+        other_sheet: match &spec.sides[side.other()].origin {
+            Origin::File { options, .. } => options.sheet.as_deref(),
+            _ => None,
+        },
         all_text: spec.all_text,
         stop,
         meter: &progress.meter,
@@ -107,6 +113,35 @@ impl Files {
             sessions.of(Side::Source).begin()?;
         }
         Ok(plan)
+    }
+
+    /// Refuses to say "same" if what was not read of the files could hide a difference.
+    pub fn require_sure(&self, plan: &Plan, report: &Report) -> Result<()> {
+        if report.verdict == Verdict::Different {
+            return Ok(());
+        }
+        for (pair, side) in [&plan.mapping.keys[..], &plan.mapping.values]
+            .concat()
+            .iter()
+            .flat_map(|pair| Side::BOTH.map(|side| (*pair, side)))
+        {
+            let column = &plan.inputs[side].schema.columns[pair[side]];
+            if let Some(count @ 1..) = column.file.as_ref().map(|file| file.unsaved_formulas) {
+                let formulas = counted(count, "formula");
+                return Err(Error::new(format!(
+                    "the {side}'s `{}` has {formulas} with no saved result, and the rest is the same",
+                    column.name
+                ))
+                .hint("open and save the workbook to compute them, or leave the column out with --exclude"));
+            }
+        }
+        match (&self.loaded.source, &self.loaded.target) {
+            (Some(source), Some(target)) if source.titles.may_hide_a_difference(&target.titles) => {
+                Err(Error::new("the files differ only in rows that were taken for titles, but that could be data")
+                    .hint("say which line names the columns, with --header-line"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whether, under this plan, the rows that were left out are equal and their keys unique.

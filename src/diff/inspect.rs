@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::session::Session;
-use super::{catalog, policies};
+use super::{catalog, composites, policies};
 use crate::engine::files::Loaded;
 use crate::error::{Error, Result};
 use crate::plan::Input;
@@ -59,6 +59,7 @@ pub fn inspect(session: &mut Session, spec: &SideSpec, side: Side, file: Option<
         replace_column(session, &mut input, name, sql)
             .map_err(|error| error.within(format!("--{side}-expr {name}")))?;
     }
+    composites::add_shapes(session, &input.relation, &mut input.schema.columns)?;
     Ok(input)
 }
 

@@ -6,6 +6,7 @@ mod bisect;
 mod catalog;
 mod census;
 mod compile;
+mod composites;
 mod conclude;
 mod consult;
 mod counts;

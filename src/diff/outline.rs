@@ -60,7 +60,8 @@ pub fn outline(spec: &Spec, stop: &Stop) -> Result<Outline> {
 
 /// An enum's type would list its values.
 fn typed(column: &Column) -> Typed {
-    let of_file = column.file.as_ref().map(|file| format!("{:?}", file.family()).to_lowercase());
+    let family = column.file.as_ref().map(|file| file.family()).or(column.shape.as_ref().map(|shape| shape.family()));
+    let of_file = if column.is_loaded() { family.map(|family| format!("{family:?}").to_lowercase()) } else { None };
     let declared = if column.declared.is_empty() { &column.class } else { &column.declared };
     Typed { name: column.name.clone(), type_name: of_file.unwrap_or_else(|| crate::report::without_literals(declared)) }
 }

@@ -4,8 +4,9 @@ use std::fs::Metadata;
 use std::path::PathBuf;
 
 use crate::error::{Error, Result};
+use crate::parts::files_named;
 use crate::side::{Both, Side};
-use crate::spec::{Origin, Spec, files_named};
+use crate::spec::{Origin, Spec};
 
 /// For each side, its files as they were. A pipe is copied before it is read, and has no stamp.
 pub struct Stamps(Both<Vec<(PathBuf, Stamp)>>);

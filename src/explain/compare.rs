@@ -110,7 +110,7 @@ pub fn changed_leaves(domain: Domain, source: &str, target: &str) -> Option<Vec<
         _ if domain != Domain::Xml && nesting(text) > MAX_NESTING => None,
         Domain::Json => json::leaves(text),
         Domain::Xml => xml::leaves(text),
-        Domain::Text if text.starts_with(['{', '[']) => json::leaves(&json::canonical(text, &|_| None)?),
+        Domain::Text if text.starts_with(['{', '[']) => json::leaves(&json::canonical(text)?),
         _ => None,
     };
     let (old, mut new) = (leaves(source)?, leaves(target)?);

@@ -66,10 +66,11 @@ impl RowDiff {
     }
 
     /// Whether a cell that counts as changed does so only because it was not converted. A stored diff has no rules,
-    /// and there it shows in cells that are flagged though they are identical.
+    /// and there it shows in cells that are flagged though they are equal. The test of their texts spares most cells a reading.
     fn is_unconverted(&self, plan: &Plan, column: usize) -> bool {
-        let is_identical = self.cell(Side::Source, column) == self.cell(Side::Target, column);
-        (is_identical || plan.required_of(column).next().is_some()) && self.kept_value(plan, column)
+        let [source, target] = Side::BOTH.map(|side| self.cell(side, column).unwrap_or_default());
+        (source.starts_with(target) || target.starts_with(source) || plan.required_of(column).next().is_some())
+            && self.kept_value(plan, column)
     }
 
     /// The changed columns whose value is really another.

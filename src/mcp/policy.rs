@@ -54,7 +54,7 @@ pub fn check(request: &Value, spec: &Spec, settings: &AgentSettings) -> Result<(
         match (&own.origin, own.origin.relation()) {
             // A glob could reach a file without naming it.
             (Origin::File { path, .. }, _) if !std::path::Path::new(path).is_file() => {
-                return Err(Error::new("name one file, and not a glob"));
+                return Err(Error::new("name one file, and not a glob or a folder"));
             }
             (Origin::File { .. }, _) => require_allowed(request[side]["file"].as_str().unwrap_or_default(), settings)?,
             (_, Some(Relation::Table(name))) => require_allowed(name, settings)?,

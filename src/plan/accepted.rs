@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::schema::Column;
 use crate::side::{Both, Side};
 use crate::spec::{Accepted, Spec};
-use crate::value::Cells;
+use crate::value::{Cells, Domain};
 
 #[derive(Clone, Debug)]
 pub struct Expectation {
@@ -81,6 +81,11 @@ impl Plan {
             .find(|target| target.name == *name)
             .ok_or_else(|| Error::new("a planned column is missing"))?;
         let dialects = self.inputs.as_ref().map(|input| input.dialect);
+        // SQLite gives an expression no type. A rule for a column of numbers or dates is then read as the column is.
+        let own = &self.columns[column];
+        let takes_type = value.class.is_empty() && own.domain() != Domain::Text && !own.is_boolean();
+        let value =
+            &Column { class: if takes_type { &own.sides.source.class } else { &value.class }.clone(), ..value.clone() };
         let mut pair = ColumnPlan::new(spec, dialects, Both::new(value, target), Role::Value, &mut Default::default())?;
         pair.tolerance = self.columns[column].tolerance.clone();
         // Otherwise a cell that is only spelled differently would be counted as accepted.

@@ -76,8 +76,7 @@ impl ColumnPlan {
         assumptions: &mut Assumptions,
     ) -> Result<Self> {
         let rules = Both::try_from_fn(|side| dialects[side].rule_for(&columns[side].class))?;
-        let elements = Both::from_fn(|side| element_family(dialects[side], &columns[side].class));
-        let readings = readings::choose(spec, columns, rules.map(|rule| rule.family), elements, assumptions);
+        let readings = readings::choose(spec, dialects, columns, rules.map(|rule| rule.family), assumptions);
         let mut forms = choose_forms(dialects, rules, &readings, role)?;
         for side in Side::BOTH.into_iter().filter(|&side| is_canonical_as_typed(columns[side], &readings[side])) {
             forms[side] = Some(Form { sql: rules[side].read.clone(), is_exact: true });
@@ -123,7 +122,9 @@ impl ColumnPlan {
             is_strictly_typed: dialects[side].capabilities.strict_types,
         });
         let has_plain_text = |side: &ColumnSide| {
-            side.is_strictly_typed && !matches!(side.reading.family.domain(), Domain::Text | Domain::Json | Domain::Xml)
+            let is_free_text =
+                matches!(side.rule.family.domain(), Domain::Text | Domain::Json | Domain::Xml | Domain::Range);
+            side.is_strictly_typed && !is_free_text
         };
         Ok(Self {
             is_native: spec.is_one_database() && is_native(&sides),
@@ -220,7 +221,7 @@ impl ColumnSide {
         self.reference
             .as_ref()
             .filter(|_| self.reading.spelling.is_some())
-            .map_or(self.rule.family, |reference| reference.family)
+            .map_or(self.reading.family, |reference| reference.family)
     }
 
     /// Whether the canonical text is the column's own value, rather than something that it was read as.
@@ -272,12 +273,6 @@ fn reference(spec: &Spec, column: &Column, rule: &TypeRule, reading: &Reading) -
     let fits = family.domain() == reading.domain || (family.domain().is_calendar() && reading.domain.is_calendar());
     (fits && reading.zone.is_none())
         .then(|| Reference { sql: fill(rule.refer.as_deref().unwrap_or("{v}"), &[("v", &column.reference)]), family })
-}
-
-fn element_family(dialect: &Dialect, class: &str) -> Option<Family> {
-    let (element, _) = class.split_once('[').filter(|_| class.ends_with(']'))?;
-    let family = dialect.rule_for(element).ok()?.family;
-    (!matches!(family, Family::Text | Family::Json | Family::Boolean | Family::Integer)).then_some(family)
 }
 
 /// Against a typed column `""` can only mean NULL. Against another file, neither can be held to the difference.

@@ -63,5 +63,6 @@ pub fn between(columns: Both<&Column>, rules: Both<&TypeRule>) -> Option<Both<St
 pub fn is_canonical_as_typed(column: &Column, reading: &Reading) -> bool {
     reading.spelling.is_some()
         && reading.against.is_none()
+        && reading.texts.is_empty()
         && column.file.as_ref().is_some_and(|file| file.tally.is_canonical(reading.domain))
 }

@@ -1,6 +1,7 @@
 //! A spec, two schemas and what their dialects can do, resolved into a typed plan. Nothing here connects.
 
 mod accepted;
+mod cells;
 mod column;
 mod forms;
 pub mod layout;
@@ -20,7 +21,7 @@ use crate::schema::{KeyOrigin, Mapping, Schema, find_name, matches_pattern};
 use crate::side::{Both, Side};
 use crate::spec::{Algorithm, Spec, ToleranceSpec};
 use crate::sql::{Dialect, Native};
-use crate::value::{Domain, Family};
+use crate::value::{Domain, Family, Shape, Stated};
 
 /// One side, described.
 #[derive(Clone, Debug)]
@@ -179,7 +180,15 @@ impl Plan {
             Error::new(format!("the target has no column for `{name}`"))
                 .hint(format!("name it with --map {name}=TARGET"))
         })?;
-        let column = Self::new(spec, &self.inputs, &Mapping::of(vec![*pair], Vec::new()))?;
+        // Choosing rows by a column says that its texts are the dates or numbers that they look like.
+        let mut inputs = self.inputs.clone();
+        for side in Side::BOTH {
+            let file = inputs[side].schema.columns[pair[side]].file.as_mut();
+            file.filter(|file| file.stated.families().is_empty())
+                .into_iter()
+                .for_each(|file| file.stated = Stated::default());
+        }
+        let column = Self::new(spec, &inputs, &Mapping::of(vec![*pair], Vec::new()))?;
         match column.columns[0].sides.any(|side| side.reading.zone.is_some()) {
             true => Err(Error::new(format!(
                 "`{name}` is moved by --assume-timezone only after its rows are read, so it cannot choose them"
@@ -193,7 +202,8 @@ impl Plan {
     pub fn solo(spec: &Spec, input: &Input) -> Result<Self> {
         let mut mirror = input.clone();
         for column in &mut mirror.schema.columns {
-            if input.dialect.rule_for(&column.class)?.family == Family::Date {
+            if column.family(input.dialect)? == Family::Date {
+                column.shape = column.shape.take().map(|_| Shape::Scalar(Family::Timestamp));
                 column.class = input.dialect.class_for(Family::Timestamp).to_string();
             }
         }

@@ -1,10 +1,12 @@
 //! How each side of a pair of columns is to be read, and what had to be assumed for that.
 
+use super::cells::{self, Judged};
 use crate::phrase::listed;
 use crate::schema::{Column, FileColumn};
 use crate::side::{Both, Side};
 use crate::spec::Spec;
-use crate::value::{Domain, Family, Reading, Spelling};
+use crate::sql::Dialect;
+use crate::value::{Domain, Family, NumberFormat, Reading, Shape, Shapes, Spelling};
 
 /// The columns for which something was assumed, so that the report says each thing once.
 #[derive(Default)]
@@ -44,86 +46,119 @@ impl Assumptions {
     }
 }
 
-/// `families` are those of the declared types; `elements` those of arrays' elements.
+/// `families` are those of the columns' classes.
 pub fn choose(
     spec: &Spec,
+    dialects: Both<&Dialect>,
     columns: Both<&Column>,
     families: Both<Family>,
-    elements: Both<Option<Family>>,
     assumptions: &mut Assumptions,
 ) -> Both<Reading> {
     let files = columns.map(|column| column.file.as_ref().filter(|_| !spec.all_text));
-    let apparent = apparent_families(families, files);
-    let domain = match (files.source, files.target, apparent.source) {
+    let families = Both::from_fn(|side| columns[side].shape.as_ref().map_or(families[side], Shape::family));
+    let judged = files
+        .source
+        .zip(files.target)
+        .map(|(source, target)| cells::judge(spec, &columns.source.name, Both::new(source, target)));
+    let apparent = apparent_families(families, files, judged.as_ref());
+    let domain = match (&judged, apparent.source) {
         // Any cell of a file may have a time of day.
-        (Some(_), Some(_), Family::Date) => Domain::Timestamp,
+        (Some(_), Family::Date) => Domain::Timestamp,
         _ => Domain::shared_by(apparent.source, apparent.target),
     };
-    let is_zoned =
-        Both::from_fn(|side| files[side].map_or(families[side] == Family::Instant, |file| file.tally.with_offset > 0));
-    let mixes_zones = domain == Domain::Timestamp && is_zoned.source != is_zoned.target;
+    let shapes = Both::from_fn(|side| telling_shape(columns[side].shape_in(dialects[side]), files[side], domain));
+    let mixes_zones = mixes_zones(families, files, &shapes, domain);
     let is_plain_text = |side: Side| files[side].is_none() && families[side].is_text();
     if mixes_zones && !Side::BOTH.into_iter().any(is_plain_text) {
         assumptions.zoneless.push(columns.source.name.clone());
     }
-    Both::from_fn(|side| Reading {
-        domain,
-        family: families[side],
-        against: Some(apparent[side.other()]).filter(|other| families[side].is_text() && changes_reading(*other)),
-        spelling: files[side].map(|file| {
-            spelling(file, files[side.other()], domain, || {
-                assumptions.borrowed_spelling.push(columns.source.name.clone())
-            })
-        }),
-        elements: elements[side]
-            .or(elements[side.other()].filter(|family| !matches!(family, Family::Float32 | Family::Float64))),
-        zone: spec.assume_timezone.clone().filter(|_| mixes_zones),
+    Both::from_fn(|side| {
+        let mut reading = Reading {
+            domain,
+            family: families[side],
+            against: families[side].held_against(apparent[side.other()]),
+            shapes: Shapes { own: shapes[side].clone(), other: shapes[side.other()].clone() },
+            zone: if mixes_zones { spec.assume_timezone.clone() } else { None },
+            ..Reading::default()
+        };
+        if let Some(file) = files[side] {
+            judged.iter().for_each(|judged| judged.apply(&mut reading));
+            let (spelling, is_borrowed) = spelling(file, files[side.other()], &reading);
+            assumptions.borrowed_spelling.extend(is_borrowed.then(|| columns.source.name.clone()));
+            reading.spelling = Some(spelling);
+            reading.format = shown_format(file, columns[side.other()], dialects[side.other()], domain);
+            reading.may_be_code = cells::may_be_code(files, side, &reading);
+        }
+        reading
     })
 }
 
-/// Against a typed column a file's cells are text. Two files are judged together, so that they agree.
-fn apparent_families(families: Both<Family>, files: Both<Option<&FileColumn>>) -> Both<Family> {
-    match (files.source, files.target) {
-        (Some(source), Some(target)) => {
-            let mut tally = source.tally;
-            tally += target.tally;
-            Both::new(tally.family(), tally.family())
+/// Against a typed column a file's cells are text, unless they are documents.
+fn apparent_families(
+    families: Both<Family>,
+    files: Both<Option<&FileColumn>>,
+    judged: Option<&Judged>,
+) -> Both<Family> {
+    Both::from_fn(|side| match (judged, files[side].map(FileColumn::family)) {
+        (Some(judged), _) => judged.family,
+        (_, Some(Family::Json)) => Family::Json,
+        _ => families[side],
+    })
+}
+
+/// A side's shape, where that says more of its values than the domain does.
+fn telling_shape(shape: Shape, file: Option<&FileColumn>, domain: Domain) -> Option<Shape> {
+    match (&shape, domain) {
+        // A file's own documents are JSON, so `{}` there is no empty array.
+        (_, Domain::Json) if file.is_some_and(|file| file.family() == Family::Json) => {
+            Some(Shape::Scalar(Family::Json))
         }
-        _ => Both::from_fn(|side| {
-            files[side].map(FileColumn::family).filter(|family| *family == Family::Json).unwrap_or(families[side])
-        }),
+        (Shape::List(_) | Shape::Record(_) | Shape::Map(..) | Shape::Set, Domain::Json)
+        | (Shape::Range(_), Domain::Range)
+        | (Shape::Duration, Domain::Interval) => Some(shape),
+        _ => None,
+    }
+}
+
+fn mixes_zones(
+    families: Both<Family>,
+    files: Both<Option<&FileColumn>>,
+    shapes: &Both<Option<Shape>>,
+    domain: Domain,
+) -> bool {
+    let is_zoned =
+        |side: Side| files[side].map_or(families[side] == Family::Instant, |file| file.tally.with_offset > 0);
+    match (&shapes.source, &shapes.target) {
+        (Some(source), Some(target)) => source.mixes_zones(target),
+        _ => domain == Domain::Timestamp && is_zoned(Side::Source) != is_zoned(Side::Target),
+    }
+}
+
+/// A file may be an export of the other side, with numbers as that shows them.
+fn shown_format(own: &FileColumn, other: &Column, other_dialect: &Dialect, domain: Domain) -> NumberFormat {
+    match &other.file {
+        Some(other) if own.stated.is_empty() && domain != Domain::Text => other.format.clone(),
+        None if domain == Domain::Number => other_dialect.exported_format(&other.class),
+        _ => NumberFormat::default(),
     }
 }
 
 /// A convention that one file leaves open is taken from the other, if that has the same delimiter, or
-/// if both write their fractions with points.
-fn spelling(own: &FileColumn, other: Option<&FileColumn>, domain: Domain, on_borrowing: impl FnOnce()) -> Spelling {
+/// if both write their fractions with points. Also says whether a cell depends on that.
+fn spelling(own: &FileColumn, other: Option<&FileColumn>, reading: &Reading) -> (Spelling, bool) {
     let has_points = |file: &FileColumn| file.tally.with_comma == 0 && file.tally.most_decimals > 0;
     let is_alike = |other: &&FileColumn| other.delimiter == own.delimiter || (has_points(own) && has_points(other));
     let lent = other.filter(is_alike).map(|other| other.spelling).unwrap_or_default();
-    let (spelling, was_needed) = match domain {
-        Domain::Number => {
-            let decimal_mark = own.spelling.decimal_mark.or(lent.decimal_mark);
-            (
-                Spelling { decimal_mark, date_order: None },
-                own.tally.marks.either > 0 && decimal_mark != own.spelling.decimal_mark,
-            )
-        }
-        Domain::Timestamp => {
-            let date_order = own.spelling.date_order.or(lent.date_order);
-            (
-                Spelling { decimal_mark: None, date_order },
-                own.tally.orders.either > 0 && date_order != own.spelling.date_order,
-            )
-        }
-        _ => (Spelling::default(), false),
-    };
-    if was_needed {
-        on_borrowing();
+    let reads =
+        |domain: Domain| reading.domain == domain || reading.also.iter().any(|family| family.domain() == domain);
+    let mut spelling = Spelling::default();
+    if reads(Domain::Number) {
+        spelling.decimal_mark = own.spelling.decimal_mark.or(lent.decimal_mark);
     }
-    spelling
-}
-
-fn changes_reading(other: Family) -> bool {
-    matches!(other, Family::PaddedText | Family::Boolean | Family::Float32 | Family::Float64)
+    if reads(Domain::Timestamp) {
+        spelling.date_order = own.spelling.date_order.or(lent.date_order).or(other.and_then(|other| other.shown_order));
+    }
+    let borrows_mark = own.spelling.decimal_mark.is_none() && spelling.decimal_mark.is_some();
+    let borrows_order = own.spelling.date_order.is_none() && spelling.date_order.is_some();
+    (spelling, (borrows_mark && own.tally.marks.either > 0) || (borrows_order && own.tally.orders.either > 0))
 }

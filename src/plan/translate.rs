@@ -61,9 +61,9 @@ impl Plan {
 }
 
 fn retyped(column: &Column, from: &Dialect, to: &Dialect) -> Result<Column> {
-    let family = column.file.as_ref().map_or(from.rule_for(&column.class)?.family, |file| file.family());
-    let mut retyped = Column { class: to.class_for(family).to_string(), file: None, ..column.clone() };
-    if column.file.is_some() || column.expression == from.identifier(&column.name) {
+    let family = column.family(from)?;
+    let mut retyped = Column { class: to.class_for(family).to_string(), file: None, shape: None, ..column.clone() };
+    if column.is_loaded() || column.expression == from.identifier(&column.name) {
         let name = to.own_name(&column.name);
         (retyped.expression, retyped.reference) = (to.identifier(&name), to.readable_identifier(&name));
     }

@@ -22,8 +22,9 @@ pub use names::{find_name, matches_pattern};
 pub use pairing::Pairing;
 pub use tables::{Portrait, match_tables};
 
+use crate::error::Result;
 use crate::sql::{Dialect, TableName};
-use crate::value::{Family, Spelling, Tally};
+use crate::value::{DateOrder, Family, NumberFormat, Shape, Spelling, Stated, Tally};
 
 #[derive(Clone, Debug, Default)]
 pub struct Schema {
@@ -59,19 +60,29 @@ pub struct Column {
     pub expression: String,
     /// How a user's SQL refers to it. For a file's column that is a typed view of the text.
     pub reference: String,
-    /// Set for the untyped cells of a text file or workbook.
+    /// Set for the cells of a text file or workbook.
     pub file: Option<FileColumn>,
+    /// Set where the class does not tell it: for a type that a user made, and a Parquet column that is held as text.
+    pub shape: Option<Shape>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct FileColumn {
     pub tally: Tally,
+    /// The tally has seen every different cell, but not every row.
+    pub is_tallied_in_part: bool,
+    pub stated: Stated,
     pub spelling: Spelling,
     pub delimiter: Option<u8>,
     /// The file quotes every cell, so it has no way to tell NULL from empty text.
     pub is_always_quoted: bool,
     /// The number format in which a workbook displays the column.
     pub display_format: Option<String>,
+    /// What all of its number formats add to the digits.
+    pub format: NumberFormat,
+    /// The order in which a workbook displays its days and months.
+    pub shown_order: Option<DateOrder>,
+    pub unsaved_formulas: u64,
 }
 
 impl Column {
@@ -85,16 +96,44 @@ impl Column {
             ..Self::default()
         }
     }
+
+    pub fn family(&self, dialect: &Dialect) -> Result<Family> {
+        let own = self.file.as_ref().map(FileColumn::family).or(self.shape.as_ref().map(Shape::family));
+        own.map_or_else(|| Ok(dialect.rule_for(&self.class)?.family), Ok)
+    }
+
+    pub fn shape_in(&self, dialect: &Dialect) -> Shape {
+        self.shape.clone().unwrap_or_else(|| dialect.shape_of(&self.class, &mut |_| None))
+    }
+
+    /// Whether whydiff read it from a file itself, so that its expression means nothing elsewhere.
+    pub fn is_loaded(&self) -> bool {
+        self.file.is_some() || self.shape.as_ref().is_some_and(|_| self.expression.starts_with(INNER_PREFIX))
+    }
 }
+
+/// The names that whydiff gives the texts of a file's columns start with this.
+pub const INNER_PREFIX: &str = "whydiff_text_";
 
 impl FileColumn {
     /// The sum of its numbers, if loading it has told.
     pub fn sum(&self) -> Option<bigdecimal::BigDecimal> {
-        if self.tally.is_summed(self.spelling.decimal_mark) { self.tally.sum.value() } else { None }
+        let has_lookalikes = self.stated.lookalikes().is_none_or(|texts| !texts.is_empty());
+        if self.tally.is_summed(self.spelling.decimal_mark) && !has_lookalikes && !self.is_tallied_in_part {
+            self.tally.sum.value()
+        } else {
+            None
+        }
     }
 
+    /// The family that most cells are stored as, or else the one that they look like.
     pub fn family(&self) -> Family {
-        self.tally.family()
+        match self.stated.families().first() {
+            Some(Family::Decimal) if self.tally.most_decimals == 0 => Family::Integer,
+            Some(Family::Timestamp) if self.tally.family() == Family::Date => Family::Date,
+            Some(family) => *family,
+            None => self.tally.family(),
+        }
     }
 }
 

@@ -71,7 +71,9 @@ pub fn retyping(dialects: Both<&Dialect>, columns: Both<&Column>) -> Option<Rety
         (Family::Uuid | Family::Xml | Family::Interval, kept) => {
             !dialect.has_family(own.family) && kept.is_text() && other.size.is_none_or(|size| size >= 36)
         }
-        (Family::PaddedText, Family::Text) => !dialect.has_family(own.family),
+        (Family::PaddedText | Family::Range | Family::Address, Family::Text) | (Family::Geometry, Family::Binary) => {
+            !dialect.has_family(own.family)
+        }
         (Family::Float32, Family::Float64) | (Family::Boolean, Family::Integer) | (Family::Json, Family::Text) => {
             !dialect.capabilities.strict_types
         }

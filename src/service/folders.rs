@@ -44,7 +44,7 @@ impl Folders {
         path.is_file() && path.canonicalize().is_ok_and(is_inside)
     }
 
-    /// Returns the path or glob to read. One refusal serves for all, so that it tells nothing of what is outside.
+    /// Returns the file, folder or glob to read. One refusal serves for all, so that it tells nothing of what is outside.
     pub fn admit(&self, written: &str) -> Result<String> {
         let own = without_dots(Path::new(written));
         let rest = self.allowed.iter().find_map(|(folder, _)| own.strip_prefix(folder).ok());
@@ -52,7 +52,7 @@ impl Folders {
         let path = self.base.join(&own);
         let text = path.to_string_lossy().into_owned();
         let matches = || match path.exists() {
-            true => vec![path.clone()],
+            true => crate::parts::files_named(&text),
             false => glob::glob(&text).into_iter().flatten().flatten().filter(|found| !found.is_dir()).collect(),
         };
         match stays_inside

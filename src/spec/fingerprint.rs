@@ -1,12 +1,12 @@
 //! What must stay as it was for a saved result to hold.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Origin, Settings, Spec};
+use crate::parts::files_named;
 
 /// A hash of each setting, by its name. Settings may hold values, so they are not kept themselves.
 pub type Fingerprint = BTreeMap<String, String>;
@@ -55,12 +55,4 @@ impl Spec {
         }
         Some(stamps)
     }
-}
-
-/// The file itself if it exists, and otherwise the matches of a glob.
-pub fn files_named(path: &str) -> Vec<PathBuf> {
-    if path == "-" || Path::new(path).exists() {
-        return vec![path.into()];
-    }
-    glob::glob(path).into_iter().flatten().flatten().collect()
 }

@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 pub use accept::{Accepted, RULES_VERSION, Rules, Waived, is_match};
 pub use connection::{Connection, Driver};
 pub use file::{DEFAULT_PATH, SpecFile};
-pub use fingerprint::{Fingerprint, files_named};
+pub use fingerprint::Fingerprint;
 pub use frozen::{Resolved, frozen};
 pub use mappings::{Correction, Corrections};
 pub use masking::without_secrets;

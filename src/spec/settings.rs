@@ -163,7 +163,7 @@ layered! {
         pub format: Option<FileFormat>,
         /// One character, or `tab`.
         pub delimiter: Option<String>,
-        /// One character, or `none`.
+        /// One character, `none`, or `backslash` for the escapes of COPY and the MySQL client.
         pub quote: Option<String>,
         pub encoding: Option<String>,
         /// The line that names the columns, from 1; 0 if there is none.
@@ -188,7 +188,7 @@ pub struct SideSettings {
     /// A SELECT statement, or `@file.sql`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub query: Option<String>,
-    /// A path or a glob.
+    /// A file, a folder or a glob.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     /// Each column's type. With these on both sides, `compile` connects to nothing.
@@ -203,6 +203,7 @@ pub enum FileFormat {
     Csv,
     Parquet,
     Json,
+    // Any workbook. Its kind is always told from its contents.
     Xlsx,
 }
 

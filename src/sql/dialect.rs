@@ -16,7 +16,7 @@ use super::sections::{
 use super::syntax::Syntax;
 use crate::error::{Context, Error, Result};
 use crate::phrase::suggestion;
-use crate::value::{Domain, Family};
+use crate::value::{Domain, Family, NumberFormat, Shape};
 
 macro_rules! files {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../dialects/", $name, ".toml")))),*] };
@@ -122,6 +122,12 @@ pub struct TypeRule {
     pub lookup: Option<String>,
     /// How rules and conditions refer to the column, where its own type lacks the usual operators.
     pub refer: Option<String>,
+    /// What the family does not say of the values.
+    #[serde(default, skip_serializing)]
+    pub shape: Option<Shape>,
+    /// The type may be one that a user made, with members that the catalog can list.
+    #[serde(default, skip_serializing)]
+    pub has_members: bool,
 }
 
 /// When the engine's own `=` is whydiff's equality.
@@ -214,6 +220,13 @@ impl Dialect {
         patterns.as_ref()?.matches(class).iter().next().map(|index| self.catalog.sizes[index].1)
     }
 
+    /// What the engine's own export adds to the digits of a type's numbers.
+    pub fn exported_format(&self, class: &str) -> NumberFormat {
+        let matches = |pattern: &str| Regex::new(pattern).is_ok_and(|regex| regex.is_match(class));
+        let found = self.catalog.exported.iter().find(|(pattern, _)| matches(pattern));
+        found.map(|(_, format)| format.clone()).unwrap_or_default()
+    }
+
     /// The type to assume for a column of which only the family is known.
     pub fn class_for(&self, family: Family) -> &str {
         let own = self.families.get(&family).or(self.families.get(&Family::Text));
@@ -243,6 +256,10 @@ impl Dialect {
 }
 
 impl TypeRule {
+    pub fn is_for_unknown_types(&self) -> bool {
+        self.pattern.is_empty()
+    }
+
     /// Compiled on first use, since a run meets few types. ASCII classes keep that quick.
     fn regex(&self) -> Option<&Regex> {
         let pattern = || self.pattern.replace(r"\d", "[0-9]").replace(r"\w", "[a-z0-9_]");

@@ -18,6 +18,7 @@ mod rules;
 mod sampling;
 mod script;
 mod sections;
+mod shapes;
 mod slices;
 #[cfg(feature = "testing")]
 mod specimens;
@@ -39,7 +40,7 @@ pub use known::Known;
 pub use profile::{Frequent, Moments, REGISTERS};
 pub use quote::{apply, fill, split_name, table_name};
 pub use rules::{Literals, RuleWriter};
-pub use sections::FileSnippets;
+pub use sections::{Composites, FileSnippets};
 pub use statements::Statements;
 pub use storage::{Storage, Survey};
 pub use table::DiffQuery;

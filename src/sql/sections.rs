@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::known::KnownValue;
-use crate::value::Family;
+use crate::value::{Family, NumberFormat};
 
 /// TOML cannot remove what a dialect inherits, so an empty snippet stands for none.
 fn unless_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
@@ -128,6 +128,9 @@ pub struct Catalog {
     /// Patterns for types, each with a size: an integer's bits, a time's fractional digits, or else a length,
     /// with 0 for no limit. A size in the type's own name wins, but for integers.
     pub sizes: Vec<(String, u32)>,
+    /// Patterns for types, each with what the engine's own export adds to the digits of its numbers.
+    #[serde(default)]
+    pub exported: Vec<(String, NumberFormat)>,
     /// What the driver is asked to describe: `{relation}`, or a literal `{query}` of it.
     pub describe: String,
     /// If that statement itself returns the columns: the positions of their names and types, from 0.
@@ -135,6 +138,17 @@ pub struct Catalog {
     /// The type of a described column, where the `{reported}` one is not enough.
     pub type_of: Option<String>,
     pub definition: Option<Definition>,
+    pub composites: Option<Composites>,
+}
+
+/// How to look inside the types that users made. A failure of either query is passed over.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Composites {
+    /// The name of the type of `{v}` in `{relation}`.
+    pub name: String,
+    /// The name and type of each field of a `{type}`, in order. For a domain, NULL and its base type.
+    pub members: String,
 }
 
 /// Types that only a table's definition gives away.
@@ -207,11 +221,15 @@ pub struct FileSnippets {
     pub create: String,
     pub add_column: String,
     pub parquet: String,
+    /// Among the `{values}` of all files, that of a row's own.
+    pub of_file: String,
     pub read_delimited: String,
     pub read_json: String,
     /// By decimal mark or date order.
     pub respell: BTreeMap<String, String>,
     pub typed: String,
+    /// Bytes, from `\x` and hex.
+    pub bytes: String,
     /// The `{type}` for each family. A decimal's has `{digits}` and `{scale}`.
     pub types: BTreeMap<Family, String>,
     /// Fails with `{message}` if the column is used.

@@ -1,10 +1,11 @@
 //! Intervals, as months, days and a time. The three do not convert into each other: a month is not
 //! always 30 days, nor a day 24 hours.
 
-use super::time::NANOS_PER_SECOND;
+use super::time::{NANOS_PER_DAY, NANOS_PER_SECOND};
 
 /// One spelling for the forms that engines print, such as `1 year 2 mons 3 days 04:05:06.5`.
-pub fn canonical(text: &str) -> Option<String> {
+/// `has_fixed_days` counts a day as 24 hours.
+pub fn canonical(text: &str, has_fixed_days: bool) -> Option<String> {
     let (mut months, mut days, mut nanos) = (0_i128, 0_i128, 0_i128);
     let mut words = text.split(' ');
     while let Some(word) = words.next() {
@@ -16,6 +17,7 @@ pub fn canonical(text: &str) -> Option<String> {
         match words.next()?.trim_end_matches('s') {
             "year" => months += amount * 12,
             "mon" | "month" => months += amount,
+            "day" if has_fixed_days => nanos += amount * NANOS_PER_DAY,
             "day" => days += amount,
             _ => return None,
         }
@@ -34,7 +36,7 @@ pub fn clock_nanos(text: &str) -> Option<i128> {
     Some(if text.starts_with('-') { -nanos } else { nanos })
 }
 
-fn print_clock(nanos: i128) -> String {
+pub fn print_clock(nanos: i128) -> String {
     let sign = if nanos < 0 { "-" } else { "" };
     let (seconds, fraction) = (nanos.abs() / NANOS_PER_SECOND, nanos.abs() % NANOS_PER_SECOND);
     let fraction = format!(".{fraction:09}");

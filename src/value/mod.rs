@@ -3,12 +3,20 @@
 //! Engines send every cell as text. A [`Reading`] turns that into canonical text, and two cells are
 //! equal exactly when their canonical texts are. SQL only ever has to agree with this module.
 
+mod address;
 mod cells;
-mod interval;
+mod format;
+mod geometry;
+pub mod interval;
 pub mod json;
+mod literal;
+mod nested;
 pub mod number;
+mod range;
 mod reading;
+mod shape;
 mod spelling;
+mod stated;
 mod sum;
 mod tally;
 pub mod time;
@@ -18,8 +26,11 @@ pub mod xml;
 use serde::{Deserialize, Serialize};
 
 pub use cells::Cells;
+pub use format::NumberFormat;
 pub use reading::{BYTES_MARK, Reading};
+pub use shape::{Shape, Shapes};
 pub use spelling::{DateOrder, DecimalMark, Spelling};
+pub use stated::Stated;
 pub use sum::{QuickSum, Sum};
 pub use tally::Tally;
 pub use tolerance::Tolerance;
@@ -50,6 +61,10 @@ pub enum Family {
     /// Also arrays, structs and maps.
     Json,
     Xml,
+    Geometry,
+    Range,
+    /// Of a host, a network or a network card.
+    Address,
 }
 
 /// What a pair of columns is compared as. When two families meet, the earlier domain wins.
@@ -65,6 +80,9 @@ pub enum Domain {
     Uuid,
     Json,
     Xml,
+    Geometry,
+    Range,
+    Address,
     #[default]
     Text,
 }
@@ -82,11 +100,20 @@ impl Family {
             Family::Binary => Domain::Binary,
             Family::Json => Domain::Json,
             Family::Xml => Domain::Xml,
+            Family::Geometry => Domain::Geometry,
+            Family::Range => Domain::Range,
+            Family::Address => Domain::Address,
         }
     }
 
     pub fn is_text(self) -> bool {
         matches!(self, Family::Text | Family::PaddedText)
+    }
+
+    /// The other side's family, where that changes how text of this one is read.
+    pub fn held_against(self, other: Family) -> Option<Family> {
+        let matters = matches!(other, Family::PaddedText | Family::Boolean | Family::Float32 | Family::Float64);
+        (self.is_text() && matters).then_some(other)
     }
 }
 

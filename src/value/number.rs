@@ -33,6 +33,15 @@ pub fn canonical(text: &str) -> Option<Cow<'_, str>> {
     Some(if is_negative && magnitude != "0" { format!("-{magnitude}") } else { magnitude }.into())
 }
 
+/// Whether `text`, such as `12E3`, is likelier a code than a number. Programs write a point or a sign, or else `1e3`.
+pub fn is_code_with_e(text: &str) -> bool {
+    let (digits, rest) = split_digits(text);
+    let is_exponent = |rest: &str| !rest.is_empty() && split_digits(rest).1.is_empty();
+    !digits.is_empty()
+        && rest.strip_prefix(['e', 'E']).is_some_and(is_exponent)
+        && (digits.len() > 1 || rest.starts_with('E'))
+}
+
 fn split_digits(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
 }

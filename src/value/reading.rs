@@ -1,11 +1,14 @@
 //! From one side's text for a cell to its canonical text.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use super::{DateOrder, DecimalMark, Domain, Family, Spelling, interval, json, number, time, xml};
+use super::spelling::from_twelve_hours;
+use super::{DateOrder, DecimalMark, Domain, Family, NumberFormat, Shape, Shapes, Spelling};
+use super::{address, geometry, interval, nested, number, time, xml};
 
 /// Goes before the hex of bytes in a column that may also hold text, so that the two never compare equal.
 pub const BYTES_MARK: &str = "\0\\x";
@@ -22,9 +25,20 @@ pub struct Reading {
     /// For a cell of a file, how the file spells numbers and dates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spelling: Option<Spelling>,
-    /// The family of an array's elements.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub elements: Option<Family>,
+    /// For a cell of a file, how the other side shows its numbers.
+    #[serde(skip_serializing_if = "NumberFormat::is_plain")]
+    pub format: NumberFormat,
+    /// Nothing says that the cell is a number, so `12E3` is a code.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_code: bool,
+    /// Cells that a file states to be text, though they would read as values.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub texts: BTreeSet<String>,
+    /// The other families that a file stores in the column.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<Family>,
+    #[serde(skip_serializing_if = "Shapes::is_empty")]
+    pub shapes: Shapes,
     /// The zone of the zoneless side, when it is not UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub zone: Option<String>,
@@ -38,22 +52,40 @@ impl Reading {
     /// Text that does not read as a value of the domain stands for itself.
     pub fn canonical<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let text = if self.is_padded() { text.trim_end_matches(' ') } else { text };
-        self.value(text).unwrap_or(Cow::Borrowed(text))
+        self.value(text).or_else(|| self.value_of_another_family(text)).unwrap_or(Cow::Borrowed(text))
     }
 
     /// The canonical text, if `text` reads as a value of the domain.
     pub fn value<'a>(&self, text: &'a str) -> Option<Cow<'a, str>> {
-        match self.domain {
+        self.value_in(self.domain, text)
+    }
+
+    fn value_of_another_family<'a>(&self, text: &'a str) -> Option<Cow<'a, str>> {
+        self.also.iter().find_map(|family| match family {
+            Family::Boolean if text.len() == 1 || self.texts.contains(text) => None,
+            Family::Boolean => number::from_boolean_word(text).map(Cow::Borrowed),
+            _ => self.value_in(family.domain(), text),
+        })
+    }
+
+    fn value_in<'a>(&self, domain: Domain, text: &'a str) -> Option<Cow<'a, str>> {
+        if self.texts.contains(text) {
+            return None;
+        }
+        match domain {
             Domain::Text => Some(text.into()),
             Domain::Number => self.number(text),
             Domain::Date => time::canonical_date(text),
             Domain::Timestamp => self.timestamp(text),
-            Domain::Time => time::canonical_time(text).map(Cow::Owned),
-            Domain::Interval => interval::canonical(text).map(Cow::Owned),
+            Domain::Time => self.time(text).map(Cow::Owned),
+            Domain::Interval => interval::canonical(text, self.shapes.has(&Shape::Duration)).map(Cow::Owned),
             Domain::Uuid => uuid_digits(text).map(|digits| hyphenated(&digits).into()),
             Domain::Binary => Some(self.binary(text).into()),
-            Domain::Json => json::canonical(text, &|leaf| self.element(leaf)).map(Cow::Owned),
+            Domain::Json => nested::canonical_document(self, text).map(Cow::Owned),
             Domain::Xml => xml::canonical(text).map(Cow::Owned),
+            Domain::Geometry => geometry::canonical(text.trim_start_matches('\0')).map(Cow::Owned),
+            Domain::Range => nested::canonical_range(self, text).map(Cow::Owned),
+            Domain::Address => address::canonical(text).map(Cow::Owned),
         }
     }
 
@@ -62,7 +94,14 @@ impl Reading {
         match self.family {
             Family::Float32 | Family::Float64 => Self::of(self.family).canonical(text),
             Family::Decimal if text.trim_start_matches('-').starts_with('.') => text.replacen('.', "0.", 1).into(),
+            Family::Geometry if self.domain == Domain::Geometry && !text.starts_with('(') => self.canonical(text),
+            Family::Uuid
+                if text.starts_with(BYTES_MARK) && self.domain == Domain::Uuid && uuid_digits(text).is_some() =>
+            {
+                self.canonical(text)
+            }
             Family::Binary => text.trim_start_matches('\0').into(),
+            _ if text.starts_with(BYTES_MARK) => text[1..].into(),
             _ => text.into(),
         }
     }
@@ -84,7 +123,9 @@ impl Reading {
         let is_reinterpreted =
             matches!((self.family, self.domain), (Family::Bits, Domain::Number) | (Family::Float32, _));
         let is_respelled = self.spelling.is_some() && self.domain != Domain::Text;
-        !is_reinterpreted && !is_respelled && self.zone.is_none()
+        let has_own_notation = |shape: &Shape| matches!(shape, Shape::Set | Shape::EscapedBytes);
+        let is_rewritten = self.shapes.own.as_ref().is_some_and(|shape| shape.any(&has_own_notation));
+        !is_reinterpreted && !is_respelled && !is_rewritten && self.zone.is_none()
     }
 
     /// The readings that remain possible while a file's convention is unsettled, if they disagree on `text`.
@@ -124,7 +165,9 @@ impl Reading {
             return Some(flag.into());
         }
         let exact = match self.spelling {
-            Some(spelling) => spelling.number(text)?,
+            _ if self.may_be_code && number::is_code_with_e(text) => return None,
+            Some(spelling) if self.format.is_plain() => spelling.number(text)?,
+            Some(spelling) => self.format.number(text, |digits| Some(spelling.number(digits)?.into()))?.into(),
             None => number::canonical(text)?,
         };
         let shorter = match (self.against, number::significant_digits(&exact)) {
@@ -139,11 +182,19 @@ impl Reading {
         let zone = self.zone.as_ref().and_then(|name| TimeZone::get(name).ok()).unwrap_or(TimeZone::UTC);
         time::canonical_timestamp(text, &zone).or_else(|| {
             let spelling = self.spelling?;
-            let is_compact = text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit());
+            let is_compact = self.also.is_empty() && text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit());
             let iso =
                 if is_compact { text.parse::<jiff::civil::Date>().ok()?.to_string() } else { spelling.date(text)? };
             time::canonical_timestamp(&iso, &zone).map(|moment| moment.into_owned().into())
         })
+    }
+
+    fn time(&self, text: &str) -> Option<String> {
+        if self.format.minutes_first && text.matches(':').count() == 1 {
+            let (minutes, seconds) = text.split_once(':')?;
+            return time::canonical_time(&format!("00:{minutes:0>2}:{seconds}"));
+        }
+        time::canonical_time(text).or_else(|| self.spelling.and(time::canonical_time(&from_twelve_hours(text)?)))
     }
 
     /// `\x` and lower-case hex. Text that is not already written so stands for its UTF-8 bytes.
@@ -156,34 +207,15 @@ impl Reading {
         let digits = if self.family == Family::Uuid { uuid_digits(text) } else { digits };
         format!("\\x{}", digits.unwrap_or_else(|| hex::encode(text)))
     }
-
-    fn element(&self, leaf: &str) -> Option<String> {
-        match self.elements? {
-            Family::Binary => Some(Self::of(Family::Binary).binary(&unescaped_bytes(leaf))),
-            Family::Date => Self::of(Family::Timestamp).value(leaf).map(Cow::into_owned),
-            family => Some(Self::of(family).canonical(leaf).into_owned()),
-        }
-    }
-}
-
-/// Hex for bytes that are printed with each unprintable one as `\xNN`, as in DuckDB's arrays.
-fn unescaped_bytes(text: &str) -> String {
-    if text.strip_prefix("\\x").is_some_and(|digits| is_hex(digits) && !digits.contains(char::is_uppercase)) {
-        return text.to_string();
-    }
-    let mut parts = text.split("\\x");
-    let mut digits = hex::encode(parts.next().unwrap_or_default());
-    for (byte, rest) in parts.filter_map(|part| part.split_at_checked(2)) {
-        digits.extend([byte, &hex::encode(rest)]);
-    }
-    format!("\\x{digits}")
 }
 
 fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
+/// From its text, or from its 16 bytes in SQLite.
 fn uuid_digits(text: &str) -> Option<String> {
+    let text = text.strip_prefix(BYTES_MARK).unwrap_or(text);
     let bare = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text).to_ascii_lowercase();
     let digits = bare.replace('-', "");
     (digits.len() == 32 && is_hex(&digits) && (bare == digits || bare == hyphenated(&digits))).then_some(digits)
@@ -199,7 +231,10 @@ mod tests {
 
     use super::*;
 
-    const FAMILIES: [Family; 12] = [
+    const FAMILIES: [Family; 15] = [
+        Family::Geometry,
+        Family::Range,
+        Family::Address,
         Family::Text,
         Family::Boolean,
         Family::Decimal,
@@ -217,7 +252,7 @@ mod tests {
     proptest! {
         /// SQL relies on this when it holds unread text against canonical text.
         #[test]
-        fn canonical_text_reads_as_itself(text in r#"[-+0-9:. eTZ]{0,12}|20[0-9]{2}-[01][0-9]-[0-3][0-9][ T][-+0-9:.,Zé]{0,16}|[\[\]{}"<>/a1,:&; \\x]{0,12}|\PC{0,12}"#) {
+        fn canonical_text_reads_as_itself(text in r#"[-+0-9:. eTZ]{0,12}|20[0-9]{2}-[01][0-9]-[0-3][0-9][ T][-+0-9:.,Zé]{0,16}|[\[\]{}"<>/a1,:&; \\x]{0,12}|[\[({][0-9,". ()]{0,9}[\])}]|[0-9af:./]{2,14}|\PC{0,12}"#) {
             for family in FAMILIES {
                 let reading = Reading { domain: family.domain(), against: Some(family), ..Reading::default() };
                 let once = reading.canonical(&text);

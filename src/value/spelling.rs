@@ -128,14 +128,24 @@ impl DateOrder {
         };
         let date = jiff::civil::Date::new(full_year(year)?, month_number(month)?, day.parse().ok()?).ok()?;
         let Some(hour) = parts.get(5) else { return Some(date.to_string()) };
-        let hour: u8 = hour.as_str().parse().ok()?;
-        let hour = match parts.get(7) {
-            Some(_) if !(1..=12).contains(&hour) => return None,
-            Some(half) => hour % 12 + if half.as_str().eq_ignore_ascii_case("p") { 12 } else { 0 },
-            None => hour,
-        };
+        let hour = hour_of_day(hour.as_str(), parts.get(7).map(|half| half.as_str()))?;
         Some(format!("{date} {hour:02}{}{}", &parts[6], parts.get(8).map_or("", |offset| offset.as_str())))
     }
+}
+
+/// A time such as `9:30 AM` on the 24-hour clock.
+pub fn from_twelve_hours(text: &str) -> Option<String> {
+    let rest = text.strip_suffix(['m', 'M'])?;
+    let clock = rest.strip_suffix(['a', 'A', 'p', 'P'])?;
+    let (hour, minutes) = clock.trim_end().split_once(':')?;
+    Some(format!("{:02}:{minutes}", hour_of_day(hour, Some(&rest[clock.len()..]))?))
+}
+
+/// `half` is the `a` or `p` of AM or PM.
+fn hour_of_day(hour: &str, half: Option<&str>) -> Option<u8> {
+    let hour: u8 = hour.parse().ok()?;
+    let Some(half) = half else { return Some(hour) };
+    (1..=12).contains(&hour).then(|| hour % 12 + if half.eq_ignore_ascii_case("p") { 12 } else { 0 })
 }
 
 /// Two digits are a year from 1969 to 2068, as in POSIX.

@@ -2,6 +2,7 @@
 
 use std::ops::AddAssign;
 
+use super::spelling::from_twelve_hours;
 use super::{DateOrder, DecimalMark, Domain, Family, QuickSum, number, time};
 
 /// Cells that can be read only one of two ways, and cells that give a different value each way.
@@ -38,6 +39,41 @@ impl Votes {
     }
 }
 
+/// Whether some texts are all the same one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Variety {
+    #[default]
+    None,
+    /// With its hash.
+    One(u64),
+    Many,
+}
+
+impl Variety {
+    pub fn of(text: &str) -> Self {
+        Self::One(xxhash_rust::xxh3::xxh3_64(text.as_bytes()))
+    }
+
+    pub fn is_varied(self) -> bool {
+        self == Self::Many
+    }
+}
+
+impl AddAssign for Variety {
+    fn add_assign(&mut self, other: Self) {
+        *self = match (*self, other) {
+            (Self::None, only) | (only, Self::None) => only,
+            (first, second) if first == second => first,
+            _ => Self::Many,
+        };
+    }
+}
+
+/// A bit for each single letter that a column has.
+const T_AND_F: u8 = 0b11;
+const Y_AND_N: u8 = 0b1100;
+const OTHER_LETTER: u8 = 0b1_0000;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Tally {
     numbers: u64,
@@ -45,9 +81,10 @@ pub struct Tally {
     timestamps: u64,
     times: u64,
     booleans: u64,
-    documents: u64,
-    /// Text with no digit, such as `n/a`, which may stand in for a missing value of any kind.
+    letters: u8,
+    /// Text such as `n/a` or `see note 3`, which may stand in for a missing value of any kind.
     words: u64,
+    word_variety: Variety,
     /// Text with digits, such as `007` or `2.0.1`, which suggests that the other cells are codes too.
     pub codes: u64,
     /// Integers other than 0 and 1.
@@ -78,7 +115,7 @@ enum Shape {
 impl Tally {
     #[inline]
     pub fn add(&mut self, cell: &str) {
-        let shape = self.add_usual(cell.as_bytes()).unwrap_or_else(|| {
+        let shape = self.add_usual(cell).unwrap_or_else(|| {
             self.add_any(cell);
             Shape::Other
         });
@@ -86,7 +123,8 @@ impl Tally {
     }
 
     /// Counts, as `add_any` would, the kinds of cell that most files are made of.
-    fn add_usual(&mut self, cell: &[u8]) -> Option<Shape> {
+    fn add_usual(&mut self, text: &str) -> Option<Shape> {
+        let cell = text.as_bytes();
         let sign = usize::from(*cell.first()? == b'-');
         let whole = leading_digits(&cell[sign..]);
         let is_plain = whole == 1 || (whole > 1 && cell[sign] != b'0');
@@ -116,7 +154,7 @@ impl Tally {
             [.., last]
                 if cell.len() > 5 && (cell[0] == b'{' || (last.is_ascii_alphabetic() && !cell.contains(&b':'))) =>
             {
-                *if cell.iter().any(u8::is_ascii_digit) { &mut self.codes } else { &mut self.words } += 1;
+                self.add_text(text);
                 return Some(Shape::Other);
             }
             _ => return None,
@@ -155,22 +193,43 @@ impl Tally {
     #[inline(never)]
     fn add_any(&mut self, cell: &str) {
         if !cell.bytes().any(|byte| byte.is_ascii_digit()) {
-            let is_boolean = number::from_boolean_word(cell).is_some();
-            *if is_boolean { &mut self.booleans } else { &mut self.words } += 1;
+            self.letters |= match cell.as_bytes() {
+                [letter] if letter.is_ascii_alphabetic() => b"tfyn"
+                    .iter()
+                    .position(|known| known.eq_ignore_ascii_case(letter))
+                    .map_or(OTHER_LETTER, |bit| 1 << bit),
+                _ => 0,
+            };
+            if number::from_boolean_word(cell).is_some() { self.booleans += 1 } else { self.add_text(cell) }
         } else if !self.add_number(cell) && !self.add_moment(cell) {
-            self.codes += 1;
+            self.add_text(cell);
         }
     }
 
-    /// Counts a nested value of a JSON file.
-    pub fn add_document(&mut self) {
-        self.documents += 1;
+    /// Text with digits is a code, unless it is a phrase, a bound such as `<5` or an error such as `#DIV/0!`.
+    fn add_text(&mut self, text: &str) {
+        let bytes = text.as_bytes();
+        let is_phrase =
+            || bytes.contains(&b' ') && bytes.windows(2).any(|pair| pair.iter().all(u8::is_ascii_alphabetic));
+        if bytes.iter().any(u8::is_ascii_digit) && !text.starts_with(['#', '<', '>']) && !is_phrase() {
+            self.codes += 1;
+            return;
+        }
+        self.words += 1;
+        if !self.word_variety.is_varied() {
+            self.word_variety += Variety::of(text);
+        }
+    }
+
+    /// Counts a cell that is not worth a guess, such as a nested value.
+    pub fn add_unread(&mut self) {
         self.shapes |= Shape::Other as u8;
     }
 
     fn add_number(&mut self, cell: &str) -> bool {
         if !cell.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '-' | '+' | '.'))
             || time::has_offset(cell).is_some()
+            || number::is_code_with_e(cell)
         {
             return false;
         }
@@ -199,7 +258,7 @@ impl Tally {
         }
         if let Some(has_offset) = time::has_offset(cell) {
             self.with_offset += u64::from(has_offset);
-        } else if time::canonical_time(cell).is_some() {
+        } else if time::canonical_time(from_twelve_hours(cell).as_deref().unwrap_or(cell)).is_some() {
             self.times += 1;
             return true;
         } else if !could_be_date(cell) || !self.orders.cast(DateOrder::Dmy.read(cell), DateOrder::Mdy.read(cell)) {
@@ -214,16 +273,30 @@ impl Tally {
         codes * 100 > cells
     }
 
+    /// The family of a column in two files. They may each have a pair of letters of their own for true and false.
+    pub fn family_with(&self, other: &Tally) -> Family {
+        let mut both = *self;
+        both += *other;
+        if [self, other].iter().all(|tally| matches!(tally.letters, T_AND_F | Y_AND_N)) {
+            both.letters = self.letters;
+        }
+        both.family()
+    }
+
     /// The family that most cells read as, if at most 1% of the others look like codes.
     pub fn family(&self) -> Family {
         let numbers = self.numbers;
         let moments = self.dates + self.timestamps;
         let with_digits = numbers + moments + self.times + self.codes;
-        let holds =
-            |cells: u64| cells > 0 && cells >= self.words + self.booleans && (with_digits - cells) * 100 <= cells;
+        // One word that stands for every missing value says nothing of the rest, however often it comes.
+        let words = if self.word_variety.is_varied() { self.words } else { 0 };
+        let holds = |cells: u64| cells > 0 && cells >= words + self.booleans && (with_digits - cells) * 100 <= cells;
+        let has_one_pair_of_letters = self.letters & !T_AND_F == 0 || self.letters & !Y_AND_N == 0;
+        let has_letters_that_fit = has_one_pair_of_letters || self.letters == OTHER_LETTER;
         match () {
-            () if self.documents > 0 => Family::Json,
-            () if self.booleans > self.words && with_digits == numbers && self.non_flags == 0 => Family::Boolean,
+            () if self.booleans > words && has_letters_that_fit && with_digits == numbers && self.non_flags == 0 => {
+                Family::Boolean
+            }
             () if holds(numbers) && self.most_decimals == 0 => Family::Integer,
             () if holds(numbers) => Family::Decimal,
             () if holds(moments) && self.timestamps == 0 => Family::Date,
@@ -267,7 +340,8 @@ impl AddAssign for Tally {
         self.timestamps += other.timestamps;
         self.times += other.times;
         self.booleans += other.booleans;
-        self.documents += other.documents;
+        self.letters |= other.letters;
+        self.word_variety += other.word_variety;
         self.words += other.words;
         self.codes += other.codes;
         self.non_flags += other.non_flags;
@@ -297,6 +371,16 @@ mod tests {
         assert_eq!(family(&["1.10", "2.5", "n/a"]), Family::Decimal);
         assert_eq!(family(&["1.10", "2.5", "2.0.1"]), Family::Text);
         assert_eq!(family(&["10001", "00501"]), Family::Text);
+        assert_eq!(family(&["12E3", "12000"]), Family::Text);
+        assert_eq!(family(&["1.10", "2.5", "see note 3", "#DIV/0!"]), Family::Decimal);
+        assert_eq!(family(&["1.10", "n/a", "n/a", "n/a"]), Family::Decimal);
+    }
+
+    #[test]
+    fn letters_are_booleans_only_in_their_own_pair() {
+        assert_eq!(family(&["t", "F", "true", "unknown"]), Family::Boolean);
+        assert_eq!(family(&["F", "F", "N"]), Family::Text);
+        assert_eq!(family(&["F", "f", "M"]), Family::Text);
     }
 
     proptest::proptest! {

@@ -112,8 +112,9 @@ pub fn canonical_date(text: &str) -> Option<Cow<'_, str>> {
 /// `HH:MM:SS[.fraction]`, in UTC if it has an offset. MySQL's times may be negative or pass 24 hours.
 pub fn canonical_time(text: &str) -> Option<String> {
     let hours_end = text.find(':')?;
-    if hours_end == 1 {
-        return canonical_time(&format!("0{text}"));
+    let sign = usize::from(text.starts_with('-'));
+    if hours_end == sign + 1 {
+        return canonical_time(&format!("{}0{}", &text[..sign], &text[sign..]));
     }
     let (extra, rest) = text.split_at_checked(hours_end.checked_sub(2)?)?;
     extra.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit()).then_some(())?;
@@ -157,6 +158,16 @@ pub fn print_timestamp(moment: DateTime) -> String {
     moment.strftime("%Y-%m-%d %H:%M:%S%.f").to_string()
 }
 
+/// The moment so many nanoseconds after 1970 began, in any year. A date has no time of day.
+pub fn print_nanos(nanos: i128, is_date: bool) -> String {
+    // The calendar repeats every 400 years, which brings any moment within the library's range.
+    const CYCLE: i128 = 146_097 * NANOS_PER_DAY;
+    let moment = civil_from_nanos(nanos.rem_euclid(CYCLE)).unwrap_or(EPOCH);
+    let year = i128::from(moment.year()) + 400 * nanos.div_euclid(CYCLE);
+    let (year, era) = if year > 0 { (year, "") } else { (1 - year, " BC") };
+    format!("{year:04}{}{era}", moment.strftime(if is_date { "-%m-%d" } else { "-%m-%d %H:%M:%S%.f" }))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -182,7 +193,12 @@ mod tests {
 
     #[test]
     fn times_of_day() {
-        for (text, expected) in [("8:05", "08:05:00"), ("-838:59:59.000", "-838:59:59"), ("01:00:00+02", "23:00:00")] {
+        for (text, expected) in [
+            ("8:05", "08:05:00"),
+            ("-838:59:59.000", "-838:59:59"),
+            ("01:00:00+02", "23:00:00"),
+            ("-1:30:00", "-01:30:00"),
+        ] {
             assert_eq!(canonical_time(text).as_deref(), Some(expected), "{text}");
         }
     }

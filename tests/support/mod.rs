@@ -13,6 +13,7 @@ pub mod scenarios;
 pub mod served;
 pub mod spellings;
 pub mod tables;
+pub mod writers;
 
 use std::sync::Mutex;
 

@@ -12,7 +12,8 @@ pub struct Folder(tempfile::TempDir);
 
 impl Folder {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        // WHYDIFF_KEEP leaves the folders for a look at a failure.
+        Self(tempfile::Builder::new().disable_cleanup(std::env::var_os("WHYDIFF_KEEP").is_some()).tempdir().unwrap())
     }
 
     pub fn path(&self) -> &Path {

@@ -11,10 +11,10 @@ use crate::engine::Row;
 use crate::error::{Error, Result};
 use crate::explain::{Differences, RowDiff};
 use crate::phrase::{counted, shortened};
-use crate::plan::Plan;
+use crate::plan::{ColumnSide, Plan};
 use crate::side::{Both, Side};
 use crate::sql::{Hash, Statements};
-use crate::value::{Cells, number};
+use crate::value::{Cells, Family, number};
 
 /// Each record has the source's cells, the target's, and then their marks.
 pub struct Rows<'a> {
@@ -61,8 +61,9 @@ impl<'a> Rows<'a> {
         for (position, column) in plan.value_indexes().enumerate().filter(|_| lone.is_none()) {
             let flag = row.text(2 * width + 1 + position)?.map(|flag| number::from_boolean_word(flag).unwrap_or(flag));
             let cells = records.as_ref().map(|record| record.cells.get(column));
-            // whydiff's own SQL flags identical cells only under a rule that must hold.
-            let is_unconverted = is_own && flag == Some("1") && cells.source == cells.target;
+            // Where whydiff's own SQL is exact, it flags equal cells only under a rule that must hold.
+            let is_exact = cells.source == cells.target || plan.columns[column].sides.all(is_exact_in_any_sql);
+            let is_unconverted = is_own && flag == Some("1") && is_exact;
             if is_unconverted || (flag != Some("0") && !plan.columns[column].accepts(cells)) {
                 marks[column] = b'1';
                 self.by_column[column] += 1;
@@ -97,6 +98,10 @@ impl<'a> Rows<'a> {
         }));
         (self.unmatched.map(|lone| table.unchanged.unwrap_or(0) + self.equal + self.changed + lone), notes)
     }
+}
+
+fn is_exact_in_any_sql(side: &ColumnSide) -> bool {
+    matches!(side.rule.family, Family::Integer | Family::Decimal | Family::Date | Family::Timestamp)
 }
 
 impl Differences for Rows<'_> {

@@ -34,7 +34,7 @@ impl<'a> Text<'a> {
             Encoding::for_bom(&start).map(|(encoding, _)| encoding).or(stated).or_else(|| unmarked_utf16(&start));
         if evident.is_none() && start.iter().filter(|&&byte| byte < 9).count() * 20 > start.len().max(40) {
             return Err(Error::new("it is not a text file")
-                .hint("whydiff reads CSV, TSV, JSON, Parquet and xlsx, plain or under gzip or zstd"));
+                .hint("whydiff reads CSV, TSV, JSON, Parquet and workbooks, plain or under gzip or zstd"));
         }
         let encoding = evident.map_or_else(|| utf8_or_windows(source, stop), Ok)?;
         Ok(Self { source, encoding, is_guessed: evident.is_none() && encoding != UTF_8 })

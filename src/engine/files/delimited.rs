@@ -2,9 +2,10 @@
 
 use std::io::Read;
 
+use super::cell::Cell;
 use super::decode::Text;
-use super::header::{self, SAMPLE_ROWS};
-use super::loader::{Cell, Loader};
+use super::header::{self, SAMPLE_ROWS, Titles};
+use super::loader::Loader;
 use super::portable::Reader;
 use super::records::{Fault, MAX_RECORD_BYTES, Record, Records, Syntax};
 use super::source::Source;
@@ -27,13 +28,7 @@ pub fn load(source: &Source, options: &FileOptions, loader: &mut Loader) -> Resu
     if options.quote.is_none() {
         layout.syntax = workable_quoting(&text, &layout, loader)?;
     }
-    if options.header_line.is_none() && layout.title_rows > 0 {
-        let skipped = counted(layout.title_rows as u64, "row");
-        loader.note(format!(
-            "{}: the header was found on line {}, and {skipped} above it left out; --header-line overrides that",
-            source.name, layout.first_line
-        ));
-    }
+    loader.leave_out(layout.titles.clone(), &source.name, &format!("on line {}", layout.first_line));
     read_rows(&text, &layout, options, loader)
 }
 
@@ -48,7 +43,7 @@ struct Layout {
     syntax: Syntax,
     /// The header's line, or that of the first row if there is no header.
     first_line: u64,
-    title_rows: usize,
+    titles: Titles,
 }
 
 impl Layout {
@@ -64,24 +59,21 @@ impl Layout {
         let mut delimiters = stated.map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]);
         delimiters.sort_by_key(|&delimiter| delimiter != b'\t' || !source.name.to_lowercase().contains(".tsv"));
         let quote = match options.quote.as_deref() {
-            Some("none") => None,
+            Some("none" | "backslash") => None,
             Some(text) => Some(one_byte(text, "--quote")?),
             None => Some(b'"'),
         };
+        let backslash_escapes = options.quote.as_deref() == Some("backslash");
         let trials = delimiters.into_iter().map(|delimiter| {
-            let trial = Trial::new(
-                sample,
-                start,
-                Syntax { delimiter, quote, backslash_escapes: false, is_spaced: false },
-                options,
-            );
+            let trial =
+                Trial::new(sample, start, Syntax { delimiter, quote, backslash_escapes, is_spaced: false }, options);
             Trial::new(sample, start, trial.refined_syntax(options), options)
         });
         let best = trials.rev().max_by_key(Trial::score).ok_or_else(|| Error::new("no delimiter fits"))?;
         Ok(Self {
             syntax: best.syntax,
-            first_line: best.lines.get(best.header).copied().unwrap_or(start),
-            title_rows: best.header,
+            first_line: best.lines.get(best.titles.rows).copied().unwrap_or(start),
+            titles: best.titles,
         })
     }
 }
@@ -99,7 +91,7 @@ struct Trial {
     syntax: Syntax,
     rows: Vec<Vec<String>>,
     lines: Vec<u64>,
-    header: usize,
+    titles: Titles,
 }
 
 impl Trial {
@@ -117,20 +109,20 @@ impl Trial {
             }
             lines.push(record.line);
         }
-        let header = if options.header_line.is_some() { 0 } else { header::position(&rows) };
-        Self { syntax, rows, lines, header }
+        let titles = if options.header_line.is_some() { Titles::default() } else { header::titles(&rows, &lines) };
+        Self { syntax, rows, lines, titles }
     }
 
     /// A delimiter must split the header. The best leaves the most rows as wide as it, and then the most columns.
     fn score(&self) -> (bool, usize, usize) {
-        let width = self.rows.get(self.header).map_or(0, Vec::len);
-        let fitting = self.rows.iter().skip(self.header).filter(|row| row.len() == width).count();
+        let width = self.rows.get(self.titles.rows).map_or(0, Vec::len);
+        let fitting = self.rows.iter().skip(self.titles.rows).filter(|row| row.len() == width).count();
         (width > 1, fitting * 1000 / self.rows.len().max(1), width)
     }
 
     /// Notices a space after every delimiter, and single quotes around every name.
     fn refined_syntax(&self, options: &FileOptions) -> Syntax {
-        let table = self.rows.get(self.header..).unwrap_or_default();
+        let table = self.rows.get(self.titles.rows..).unwrap_or_default();
         // Some writers leave the space out before a cell that is empty or has to be quoted.
         let may_lack_space =
             |cell: &String| cell.is_empty() || cell.contains([char::from(self.syntax.delimiter), '"', '\n']);
@@ -213,7 +205,8 @@ fn read_rows(text: &Text, layout: &Layout, options: &FileOptions, loader: &mut L
     }
     let reader =
         columns.map(|columns| Reader::Delimited { syntax: layout.syntax, first_line: layout.first_line, columns });
-    loader.add_reader(reader.filter(|_| text.is_utf8() && !layout.syntax.is_spaced));
+    let has_bare_escapes = layout.syntax.backslash_escapes && layout.syntax.quote.is_none();
+    loader.add_reader(if text.is_utf8() && !layout.syntax.is_spaced && !has_bare_escapes { reader } else { None });
     Ok(())
 }
 

@@ -1,68 +1,202 @@
 //! Finding the header among the first rows of a sheet or a delimited file.
+//!
+//! Rows above the header are left out, so a row is passed over only when it is unlike the table below it.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
+use crate::phrase::counted;
 use crate::value::{Family, Tally};
 
 /// How many rows are looked at to find the layout.
 pub const SAMPLE_ROWS: usize = 200;
 const MAX_TITLE_ROWS: usize = 20;
 
-/// The commonest length among `rows`, and how many rows have it. A tie goes to the earliest above one.
-pub fn usual_width(rows: &[Vec<String>]) -> (usize, usize) {
-    let count = |width: usize| rows.iter().filter(|row| row.len() == width).count();
-    rows.iter()
-        .rev()
-        .map(|row| (row.len(), count(row.len())))
-        .max_by_key(|&(width, count)| (count, width > 1))
-        .unwrap_or((0, 0))
+/// The rows that were left out above a header.
+#[derive(Clone, Default)]
+pub struct Titles {
+    pub rows: usize,
+    /// Their cells, but for numbers and dates. A row of data that was taken for names had none in those columns.
+    words: Vec<String>,
+    /// Nothing shows that the header is not a row of data with notes beside it.
+    is_doubtful: bool,
 }
 
-/// The position of the header among rows that are not blank. Rows above it are a title or notes.
-///
-/// A row is only passed over for a later one that looks like a header, so data is not mistaken for it.
-pub fn position(rows: &[Vec<String>]) -> usize {
-    let (width, _) = usual_width(rows);
-    let filled = |row: &Vec<String>| row.iter().filter(|cell| !cell.trim().is_empty()).count();
-    let extent = |row: &Vec<String>| row.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1);
-    let table: Vec<&Vec<String>> = rows.iter().filter(|row| row.len() == width).collect();
-    let (table_extent, most_filled) =
-        table.iter().fold((0, 0), |(wide, full), row| (extent(row).max(wide), filled(row).max(full)));
-    let is_title = |row: &Vec<String>| {
-        let fits = row.len() == width || (extent(row) == table_extent && row.len().abs_diff(width) == 1);
-        !fits || (extent(row) < table_extent && filled(row) * 2 <= most_filled)
-    };
-    let candidate = rows.iter().take(MAX_TITLE_ROWS + 1).position(|row| !is_title(row));
-    candidate.filter(|&index| looks_like_names(&rows[index])).unwrap_or(0)
+impl Titles {
+    pub fn add(&mut self, other: Titles) {
+        self.rows += other.rows;
+        self.words.extend(other.words);
+        self.is_doubtful |= other.is_doubtful;
+    }
+
+    pub fn may_hide_a_difference(&self, other: &Titles) -> bool {
+        self.is_doubtful && other.is_doubtful && self.words != other.words
+    }
+
+    /// `place` is the header's line or row, in words.
+    pub fn note(&self, file: &str, place: &str) -> Option<String> {
+        let rows = counted(self.rows as u64, "row");
+        (self.rows > 0).then(|| {
+            format!("{file}: the header was found {place}, and {rows} above it left out; --header-line overrides that")
+        })
+    }
+}
+
+/// `rows` are those that are not blank, and `lines` their numbers. The header comes right after the titles.
+pub fn titles(rows: &[Vec<String>], lines: &[u64]) -> Titles {
+    let sample = Sample::new(rows, lines);
+    let evident = (0..rows.len().min(MAX_TITLE_ROWS + 1)).find(|&index| sample.is_evident_header(index));
+    let position = evident.unwrap_or_else(|| sample.likely_header());
+    let words =
+        rows[..position].iter().flatten().map(|cell| cell.trim()).filter(|cell| !cell.is_empty() && !is_value(cell));
+    Titles {
+        rows: position,
+        words: words.map(str::to_string).collect(),
+        is_doubtful: position > 0 && evident.is_none() && !sample.follows_a_blank_line(position),
+    }
+}
+
+struct Sample<'a> {
+    rows: &'a [Vec<String>],
+    lines: &'a [u64],
+    /// The commonest number of fields.
+    width: usize,
+    /// Where the last filled cell of any row of that width ends, and the most cells that one fills.
+    end: usize,
+    most_filled: usize,
+}
+
+impl<'a> Sample<'a> {
+    fn new(rows: &'a [Vec<String>], lines: &'a [u64]) -> Self {
+        let count = |width: usize| rows.iter().filter(|row| row.len() == width).count();
+        // A tie goes to the earliest width above one.
+        let width = rows.iter().rev().map(Vec::len).max_by_key(|&width| (count(width), width > 1)).unwrap_or(0);
+        let table = || rows.iter().filter(|row| row.len() == width);
+        let end = table().map(|row| span(row).end).max().unwrap_or(0);
+        Self { rows, lines, width, end, most_filled: table().map(|row| filled(row)).max().unwrap_or(0) }
+    }
+
+    fn fits(&self, row: &[String]) -> bool {
+        row.len() == self.width || (span(row).end == self.end && row.len().abs_diff(self.width) == 1)
+    }
+
+    fn follows_a_blank_line(&self, index: usize) -> bool {
+        index > 0 && self.lines[index] > self.lines[index - 1] + 1
+    }
+
+    /// Whether a row is of names, fuller than all above it, and heads a column of nothing but numbers or dates.
+    fn is_evident_header(&self, index: usize) -> bool {
+        let (above, names) = (&self.rows[..index], &self.rows[index]);
+        let is_title = |(at, row): (usize, &Vec<String>)| {
+            !self.fits(row) || filled(row) < filled(names) || (at == 0 && filled(row) == 2 && ends_in_a_date(row))
+        };
+        // Below rows that could be the table, values further right may be those of a note.
+        let end = match self.rows_like_a_table(index) {
+            Some((first, end)) if index - first > 1 && !self.follows_a_blank_line(index) => end,
+            _ => names.len(),
+        };
+        let heads_values = |column: usize| {
+            let below = self.rows[index + 1..].iter().take(MAX_TITLE_ROWS).filter_map(|row| row.get(column));
+            let mut cells = below.filter(|cell| is_filled(cell)).peekable();
+            is_filled(&names[column]) && cells.peek().is_some() && cells.all(|cell| is_value(cell))
+        };
+        self.fits(names)
+            && filled(names) >= self.most_filled.min(2)
+            && looks_like_names(names)
+            && above.iter().enumerate().all(is_title)
+            && (0..end.min(names.len())).any(heads_values)
+    }
+
+    /// The first row that fills much of the table's width, if it is of names.
+    fn likely_header(&self) -> usize {
+        let is_title = |row: &Vec<String>| {
+            let is_short = span(row).end < self.end && filled(row) * 2 <= self.most_filled;
+            let has_a_date_at_the_right = filled(row) < span(row).len() && filled(row) <= 3 && ends_in_a_date(row);
+            !self.fits(row) || is_short || has_a_date_at_the_right
+        };
+        let candidate = self.rows.iter().take(MAX_TITLE_ROWS + 1).position(|row| !is_title(row));
+        let Some(index) = candidate else { return 0 };
+        let below = &self.rows[index + 1..];
+        match self.rows_like_a_table(index) {
+            // The rows below are no wider than those above, so this one only has notes beside it.
+            Some((first, end)) if below.iter().filter(|row| span(row).end > end).count() * 2 <= below.len() => first,
+            _ if looks_like_names(&self.rows[index]) => index,
+            _ => 0,
+        }
+    }
+
+    /// The first of the rows right above `index` that could be a narrower table, and the column at which it ends.
+    fn rows_like_a_table(&self, index: usize) -> Option<(usize, usize)> {
+        let is_like_names = |row: &Vec<String>| {
+            let is_label = |cell: &String| cell.trim_end().ends_with(':');
+            row.len() == self.width && filled(row) > 1 && filled(row) == span(row).len() && !row.iter().any(is_label)
+        };
+        let first = self.rows[..index].iter().position(is_like_names)?;
+        Some((first, span(&self.rows[first]).end))
+    }
+}
+
+fn is_filled(cell: &str) -> bool {
+    !cell.trim().is_empty()
+}
+
+fn filled(row: &[String]) -> usize {
+    row.iter().filter(|cell| is_filled(cell)).count()
+}
+
+/// From the first filled cell to the last.
+fn span(row: &[String]) -> Range<usize> {
+    let end = row.iter().rposition(|cell| is_filled(cell)).map_or(0, |last| last + 1);
+    row.iter().position(|cell| is_filled(cell)).unwrap_or(0)..end
+}
+
+fn family(cell: &str) -> Family {
+    let mut tally = Tally::default();
+    tally.add(cell.trim());
+    tally.family()
+}
+
+fn is_value(cell: &str) -> bool {
+    !matches!(family(cell), Family::Text | Family::Boolean)
+}
+
+/// The date may follow a few words, as in `Printed 1 May 2031`.
+fn ends_in_a_date(row: &[String]) -> bool {
+    let Some(last) = row[span(row)].last() else { return false };
+    let starts = std::iter::once(0).chain(last.match_indices(' ').map(|(at, _)| at + 1).take(4));
+    starts.into_iter().any(|start| family(&last[start..]).domain().is_calendar())
 }
 
 /// Names begin with text. Later ones may be years or dates, as in a pivot table.
 fn looks_like_names(row: &[String]) -> bool {
-    let is_value = |cell: &&String| {
-        let mut tally = Tally::default();
-        tally.add(cell.trim());
-        !matches!(tally.family(), Family::Text | Family::Boolean)
-    };
-    let values = row.iter().filter(is_value).count();
-    values == 0
-        || (values >= 3 && row.iter().take(1).filter(is_value).count() == 0 && is_series(&row[row.len() - values..]))
+    let row = &row[..span(row).end];
+    let values = row.iter().filter(|cell| is_value(cell)).count();
+    values == 0 || (values >= 3 && !is_value(&row[0]) && is_series(&row[row.len() - values..]))
 }
 
 fn is_series(cells: &[String]) -> bool {
     cells.windows(2).all(|pair| pair[0].len() == pair[1].len() && pair[0] < pair[1])
 }
 
-/// Trims names, and makes each unique: the second `price` is `price_2`, and a blank one is named by its place.
+/// Trims names, and makes each unique.
 pub fn names(header: &[String]) -> Vec<String> {
-    let trimmed: Vec<&str> =
-        header.iter().map(|name| name.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')).collect();
+    unique(
+        &header
+            .iter()
+            .map(|name| name.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}'))
+            .collect::<Vec<_>>(),
+    )
+}
+
+/// The second `price` is `price_2`, and a blank name is made from its place.
+pub fn unique(written: &[&str]) -> Vec<String> {
     let mut taken: HashSet<String> = HashSet::new();
     let name_of = |(index, name): (usize, &&str)| {
         let base = if name.is_empty() { unnamed(index) } else { name.replace('\0', "\u{fffd}") };
-        let numbered = (2..).map(|number| format!("{base}_{number}")).filter(|name| !trimmed.contains(&name.as_str()));
+        let numbered = (2..).map(|number| format!("{base}_{number}")).filter(|name| !written.contains(&name.as_str()));
         std::iter::once(base.clone()).chain(numbered).find(|name| taken.insert(name.clone())).unwrap_or_default()
     };
-    trimmed.iter().enumerate().map(name_of).collect()
+    written.iter().enumerate().map(name_of).collect()
 }
 
 pub fn unnamed(index: usize) -> String {
@@ -74,7 +208,10 @@ mod tests {
     use super::*;
 
     fn header_of(lines: &[&str]) -> usize {
-        position(&lines.iter().map(|line| line.split(',').map(str::to_string).collect()).collect::<Vec<_>>())
+        let rows = (1..).zip(lines).filter(|(_, line)| !line.is_empty());
+        let (numbers, rows): (Vec<u64>, Vec<Vec<String>>) =
+            rows.map(|(number, line)| (number, line.split(',').map(str::to_string).collect())).unzip();
+        titles(&rows, &numbers).rows
     }
 
     #[test]
@@ -82,6 +219,12 @@ mod tests {
         assert_eq!(header_of(&["Sales", "id,v,w", "1,p,a"]), 1);
         assert_eq!(header_of(&["Sales,,,", "Printed:,2031-01-01,,", "id,v,w,x", "1,p,a,b"]), 2);
         assert_eq!(header_of(&["Sales, March", "id,v,w", "1,p,a", "2,q,b"]), 1);
+        assert_eq!(header_of(&["Sales,,2031-05-01", "id,v,w", "1,p,a"]), 1);
+        assert_eq!(header_of(&["Sales,2031-05-01", "id,v", "1,p"]), 1);
+        assert_eq!(header_of(&["Staff,,Printed 1 May 2031", "name,city,team", "ann,Paris,red"]), 1);
+        assert_eq!(header_of(&["Report,Sales,,", "Owner,Ann,,", "name,city,team,qty", "bob,Rome,red,1"]), 2);
+        assert_eq!(header_of(&["Sales,,,,", "id,v,,,", "1,p,,call,urgent", "2,q,,,"]), 1);
+        assert_eq!(header_of(&["Staff,,,", "name,city,,", "ann,Paris,,", "bob,Rome,call,urgent", "cy,Oslo,,"]), 1);
     }
 
     #[test]
@@ -89,6 +232,9 @@ mod tests {
         assert_eq!(header_of(&["id,v", "1,p,extra", "2,q,extra"]), 0);
         assert_eq!(header_of(&[",a", "p,q"]), 0);
         assert_eq!(header_of(&["a,b", "p,q,", "r,s,"]), 0);
+        assert_eq!(header_of(&["name,city,,", "bob,Rome,call,urgent"]), 0);
+        assert_eq!(header_of(&["name,city,,", "ann,Paris,,", "bob,Rome,call,urgent", "cy,Oslo,,"]), 0);
+        assert_eq!(header_of(&["name,city,,", "ann,Paris,,", "bob,Rome,total,count", "cy,Oslo,5,6", "di,Bern,,"]), 0);
     }
 
     #[test]

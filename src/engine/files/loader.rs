@@ -4,23 +4,19 @@ use std::collections::HashMap;
 
 use duckdb::arrow::array::{ArrayBuilder, ArrayRef, BooleanArray, RecordBatch, StringBuilder};
 
+use super::cell::{Cell, Contents};
+use super::header::{self, Titles};
 use super::portable::Reader;
-use super::{Request, Store, header};
+use super::source::Source;
+use super::{Request, Store};
 use crate::error::{Context, Error, Result};
+use crate::schema::{FileColumn, INNER_PREFIX};
 use crate::sql::fill;
 use crate::stop::Stop;
-use crate::value::Tally;
+use crate::value::{Family, Shape};
 
 const MAX_COLUMNS: usize = 16_384;
 const BATCH_BYTES: usize = 8 << 20;
-
-pub enum Cell<'a> {
-    Null,
-    Text(&'a str),
-    Quoted(&'a str),
-    /// A nested value of a JSON file.
-    Document(&'a str),
-}
 
 #[derive(Default)]
 pub struct LoadedColumn {
@@ -28,51 +24,20 @@ pub struct LoadedColumn {
     /// The file gave it no name.
     pub is_unnamed: bool,
     pub contents: Contents,
-    pub display_format: Option<String>,
+    /// What the file states of its cells. The rest is filled in once all are read.
+    pub file: FileColumn,
+    /// Its type, if the file gives the whole column one.
+    pub shape: Option<Shape>,
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Contents {
-    pub tally: Tally,
-    pub has_value: bool,
-    pub has_empty_text: bool,
-    pub has_unquoted_cell: bool,
-}
-
-impl<'a> Cell<'a> {
-    /// `null` is the text that the user says is NULL.
-    #[inline]
-    pub fn delimited(text: &'a str, is_quoted: bool, null: Option<&str>) -> Self {
-        match is_quoted {
-            true if text.is_empty() && null == Some("") => Cell::Null,
-            true => Cell::Quoted(text),
-            false if text.is_empty() || null == Some(text) => Cell::Null,
-            false => Cell::Text(text),
-        }
-    }
-}
-
-impl Contents {
-    #[inline]
-    pub fn add(&mut self, cell: &Cell, is_text: bool) {
-        self.has_unquoted_cell |= !matches!(cell, Cell::Quoted(_));
-        let (Cell::Text(text) | Cell::Quoted(text) | Cell::Document(text)) = cell else { return };
+impl LoadedColumn {
+    pub fn add(&mut self, cell: Cell, is_all_text: bool) {
+        self.contents.add(&cell, is_all_text);
         match cell {
-            Cell::Document(_) => self.tally.add_document(),
-            _ if text.is_empty() => self.has_empty_text = true,
-            _ if is_text => {}
-            _ => self.tally.add(text),
+            Cell::Stated(Family::Text, text) if !is_all_text => self.file.stated.add_text(text),
+            Cell::Stated(family, _) if !is_all_text => self.file.stated.add_stored(family),
+            _ => {}
         }
-        self.has_value |= !text.is_empty();
-    }
-}
-
-impl std::ops::AddAssign for Contents {
-    fn add_assign(&mut self, other: Self) {
-        self.tally += other.tally;
-        self.has_value |= other.has_value;
-        self.has_empty_text |= other.has_empty_text;
-        self.has_unquoted_cell |= other.has_unquoted_cell;
     }
 }
 
@@ -81,6 +46,7 @@ pub struct Table {
     pub columns: Vec<LoadedColumn>,
     pub delimiter: Option<u8>,
     pub notes: Vec<String>,
+    pub titles: Titles,
     /// How the engine itself could read each file, where it could.
     pub readers: Vec<Option<Reader>>,
 }
@@ -93,11 +59,13 @@ pub struct Loader<'a> {
     builders: Vec<StringBuilder>,
     batch_rows: usize,
     batch_bytes: usize,
+    /// The `name=value` folders of the file being read, but for those that it has a column for.
+    folders: Vec<(String, Option<String>)>,
 }
 
 /// The table's own name for a column, which no file's name can clash with or break.
 pub fn stored_name(column: usize) -> String {
-    format!("whydiff_text_{column}")
+    format!("{INNER_PREFIX}{column}")
 }
 
 impl<'a> Loader<'a> {
@@ -111,7 +79,40 @@ impl<'a> Loader<'a> {
             builders: Vec::new(),
             batch_rows: 0,
             batch_bytes: 0,
+            folders: Vec::new(),
         })
+    }
+
+    /// Reads each file in turn, and gives its rows the values of its folders.
+    pub fn each_source(&mut self, sources: &[Source], read: impl Fn(&Source, &mut Self) -> Result<()>) -> Result<()> {
+        for source in sources {
+            self.folders.clone_from(&source.folders);
+            source.read(|| read(source, self))?;
+            // A file with no rows has the columns too.
+            self.folder_columns()?;
+        }
+        Ok(())
+    }
+
+    fn folder_columns(&mut self) -> Result<Vec<usize>> {
+        let folders = std::mem::take(&mut self.folders);
+        let columns = self.columns_named(&folders.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>());
+        self.folders = folders;
+        columns
+    }
+
+    pub fn is_all_text(&self) -> bool {
+        self.request.all_text
+    }
+
+    pub fn other_sheet(&self) -> Option<&'a str> {
+        self.request.other_sheet
+    }
+
+    /// `place` is the header's line or row, in words.
+    pub fn leave_out(&mut self, titles: Titles, file: &str, place: &str) {
+        self.table.notes.extend(titles.note(file, place));
+        self.table.titles.add(titles);
     }
 
     pub fn stop(&self) -> &'a Stop {
@@ -130,33 +131,44 @@ impl<'a> Loader<'a> {
         self.table.delimiter = Some(delimiter);
     }
 
-    pub fn set_display_format(&mut self, column: usize, format: &str) {
-        self.table.columns[column].display_format.get_or_insert_with(|| format.to_string());
+    pub fn column(&mut self, position: usize) -> &mut LoadedColumn {
+        &mut self.table.columns[position]
     }
 
-    /// The columns for a header. The files of a glob are lined up by name, in any case.
     pub fn columns_for(&mut self, header: &[String]) -> Result<Vec<usize>> {
         if header.len() > MAX_COLUMNS {
             return Err(too_many_columns());
         }
-        let names = header::names(header);
-        let earlier: Vec<String> =
-            self.table.columns.iter().map(|column| column.name.clone()).filter(|name| !names.contains(name)).collect();
-        let mut columns = Vec::new();
-        for (name, written) in names.iter().zip(header) {
-            let alike = earlier
-                .iter()
-                .find(|other| other.to_lowercase() == name.to_lowercase() && !self.positions.contains_key(name));
-            let column =
-                self.column_named(alike.filter(|other| !columns.contains(&self.positions[*other])).unwrap_or(name))?;
+        let columns = self.columns_named(&header::names(header))?;
+        for (&column, written) in columns.iter().zip(header) {
             self.table.columns[column].is_unnamed = written.trim().is_empty();
-            columns.push(column);
+        }
+        Ok(columns)
+    }
+
+    /// The files of a side are lined up by name, in any case.
+    pub fn columns_named(&mut self, names: &[String]) -> Result<Vec<usize>> {
+        let mut columns = Vec::new();
+        for name in names {
+            let is_alike = |(at, other): &(usize, &LoadedColumn)| {
+                other.name.to_lowercase() == name.to_lowercase()
+                    && !names.contains(&other.name)
+                    && !columns.contains(at)
+            };
+            let alike = if self.positions.contains_key(name) {
+                None
+            } else {
+                self.table.columns.iter().enumerate().find(is_alike)
+            };
+            let name = alike.map_or(name, |(_, other)| &other.name).clone();
+            columns.push(self.column_named(&name)?);
         }
         Ok(columns)
     }
 
     /// Finds or adds a column. Earlier rows are NULL in a new one.
     pub fn column_named(&mut self, name: &str) -> Result<usize> {
+        self.folders.retain(|(folder, _)| folder.to_lowercase() != name.to_lowercase());
         if let Some(&position) = self.positions.get(name) {
             return Ok(position);
         }
@@ -179,13 +191,20 @@ impl<'a> Loader<'a> {
 
     /// Sets a cell of the current row. Those that are not set are NULL.
     pub fn push(&mut self, position: usize, cell: Cell) {
-        self.table.columns[position].contents.add(&cell, self.request.all_text);
-        let (Cell::Text(text) | Cell::Quoted(text) | Cell::Document(text)) = cell else { return };
+        self.table.columns[position].add(cell, self.request.all_text);
+        let Some(text) = cell.text() else { return };
         self.builders[position].append_value(text);
         self.batch_bytes += text.len();
     }
 
     pub fn end_row(&mut self) -> Result<()> {
+        if !self.folders.is_empty() {
+            let (columns, folders) = (self.folder_columns()?, std::mem::take(&mut self.folders));
+            for (position, (_, value)) in columns.into_iter().zip(&folders) {
+                self.push(position, Cell::of_folder(value.as_deref(), self.request.options.null.as_deref()));
+            }
+            self.folders = folders;
+        }
         self.batch_rows += 1;
         self.batch_bytes += 4 * self.builders.len() + 1;
         self.builders.iter_mut().filter(|builder| builder.len() < self.batch_rows).for_each(StringBuilder::append_null);

@@ -1,13 +1,15 @@
 //! Files as tables of the embedded DuckDB.
 //!
-//! DuckDB reads Parquet in place. Everything else is read here and loaded as text, exactly as typed,
+//! DuckDB scans ordinary Parquet in place. Everything else is read here and loaded as text, exactly as typed,
 //! so that no guess about a type can change or refuse a cell.
 
+mod cell;
 mod decode;
 mod delimited;
 mod header;
 mod json;
 mod loader;
+mod parquet;
 mod portable;
 mod records;
 pub mod shared;
@@ -21,12 +23,14 @@ use super::Engine;
 use super::duckdb::Duckdb;
 use crate::error::{Context, Error, Result};
 use crate::progress::Meter;
-use crate::schema::Schema;
+use crate::schema::{Column, Schema};
 use crate::spec::{FileFormat, FileOptions, Resources};
 use crate::sql::{Dialect, FileSnippets, fill};
 use crate::stop::Stop;
-use loader::Loader;
+use cell::Cell;
+use loader::{LoadedColumn, Loader, Table};
 use source::Source;
+pub use workbook::Sheet;
 
 pub struct Store {
     database: Duckdb,
@@ -37,15 +41,17 @@ pub struct Store {
 pub struct Request<'a> {
     /// The name to load it under.
     pub table: &'a str,
-    /// A path, a glob, or `-`.
+    /// A file, a folder, a glob, or `-`.
     pub path: &'a str,
     pub options: &'a FileOptions,
+    /// The sheet that was named for the other side. It serves for this one too, if there is one of that name.
+    pub other_sheet: Option<&'a str>,
     pub all_text: bool,
     pub stop: &'a Stop,
     pub meter: &'a Meter,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Loaded {
     /// What follows FROM.
     pub relation: String,
@@ -54,8 +60,14 @@ pub struct Loaded {
     /// `None` where the file has types of its own, which the engine can describe.
     pub schema: Option<Schema>,
     pub notes: Vec<String>,
+    pub titles: header::Titles,
     /// The files that the relation reads in place.
     paths: Vec<PathBuf>,
+}
+
+/// The sheets that hold data. `None` if `path` is not one workbook.
+pub fn sheets(path: &str) -> Option<Result<Vec<Sheet>>> {
+    Source::workbook(path).map(|source| source.read(|| workbook::sheets(&source)))
 }
 
 impl Store {
@@ -79,29 +91,37 @@ impl Store {
         let sources = Source::find(request.path, request.options.format, self.database.scratch_folder(), request.stop)?;
         let format = sources.first().map_or(FileFormat::Csv, |source| source.format);
         if let Some(odd) = sources.iter().find(|source| source.format != format) {
+            let (first, odd) = (&sources[0].name, &odd.name);
             return Err(Error::new(format!(
-                "{} matches files of more than one format, such as {}",
-                request.path, odd.name
+                "{} has files of more than one format, such as {first} and {odd}",
+                request.path
             ))
-            .hint("narrow the glob"));
+            .hint("name those of one format with a quoted glob, or compare them one by one with `whydiff schemas`"));
         }
         if request.options.sheet.is_some() && format != FileFormat::Xlsx {
             return Err(Error::new(format!("{} is not a workbook, so it has no sheets", request.path)));
         }
-        let read = match format {
-            FileFormat::Parquet => return Ok(self.parquet(&sources, request.path)),
-            FileFormat::Csv => delimited::load,
-            FileFormat::Json => json::load,
-            FileFormat::Xlsx => workbook::load,
-        };
-        let mut loader = Loader::new(self, request)?;
-        for source in &sources {
-            read(source, request.options, &mut loader).map_err(|error| error.within(&source.name))?;
+        if format == FileFormat::Parquet && parquet::can_scan_in_place(&sources, request.stop)? {
+            return self.in_place(&sources, request);
         }
+        let (mut loader, options) = (Loader::new(self, request)?, request.options);
+        match format {
+            FileFormat::Parquet => parquet::load(&sources, &mut loader),
+            FileFormat::Csv => loader.each_source(&sources, |source, loader| delimited::load(source, options, loader)),
+            FileFormat::Json => loader.each_source(&sources, |source, loader| json::load(source, options, loader)),
+            FileFormat::Xlsx => loader.each_source(&sources, |source, loader| workbook::load(source, options, loader)),
+        }?;
         let table = loader.finish()?;
         let (relation, schema) = view::typed_view(self, request, &table, request.table)?;
         let portable = portable::relation(self, request, &sources, &table, &schema);
-        Ok(Loaded { relation, portable, schema: Some(schema), notes: table.notes, paths: Vec::new() })
+        Ok(Loaded {
+            relation,
+            portable,
+            schema: Some(schema),
+            notes: table.notes,
+            titles: table.titles,
+            paths: Vec::new(),
+        })
     }
 
     /// From now on, SQL can open no file but those that were loaded. It cannot be undone.
@@ -111,14 +131,43 @@ impl Store {
         self.database.execute(&fill(&self.snippets.confine, &[("paths", &paths.join(", "))]))
     }
 
-    fn parquet(&self, sources: &[Source], pattern: &str) -> Loaded {
+    fn in_place(&self, sources: &[Source], request: &Request) -> Result<Loaded> {
         // DuckDB would expand a path as a glob again.
-        let paths: Vec<String> = sources.iter().map(|source| self.path_literal(&source.path)).collect();
-        let is_glob = sources.first().is_some_and(|source| source.name != pattern && pattern != "-");
-        let relation =
-            fill(&self.snippets.parquet, &[("paths", &paths.join(", ")), ("partitioned", &is_glob.to_string())]);
+        let literals: Vec<String> = sources.iter().map(|source| self.path_literal(&source.path)).collect();
+        let scan = fill(&self.snippets.parquet, &[("paths", &literals.join(", "))]);
         let paths = sources.iter().map(|source| source.path.clone()).collect();
-        Loaded { portable: Some(relation.clone()), relation, schema: None, notes: Vec::new(), paths }
+        let (folders, cells) = self.folder_columns(sources, request);
+        if cells.is_empty() {
+            return Ok(Loaded { portable: Some(scan.clone()), relation: scan, paths, ..Loaded::default() });
+        }
+        let sql = fill(&self.dialect.catalog.describe, &[("relation", &scan)]);
+        let described = self.database.try_clone()?.describe(&sql, request.stop)?;
+        let stored = described.iter().map(|own| Column::named(self.dialect, &own.name, &own.type_name, &own.type_name));
+        let (relation, schema) = view::beside(self, request, stored.collect(), (&folders, &cells), &scan)?;
+        Ok(Loaded { relation, schema: Some(schema), paths, ..Loaded::default() })
+    }
+
+    /// The columns of the files' `name=value` folders, and the SQL for each one's cell.
+    fn folder_columns(&self, sources: &[Source], request: &Request) -> (Table, Vec<String>) {
+        let (mut table, mut cells) = (Table::default(), Vec::new());
+        for (name, _) in sources.iter().flat_map(|source| &source.folders) {
+            let is_same = |other: &String| other.to_lowercase() == name.to_lowercase();
+            if table.columns.iter().any(|column| is_same(&column.name)) {
+                continue;
+            }
+            let (mut column, mut values) = (LoadedColumn { name: name.clone(), ..LoadedColumn::default() }, Vec::new());
+            for source in sources {
+                let value = source.folders.iter().find(|(own, _)| is_same(own)).and_then(|(_, value)| value.as_deref());
+                let cell = Cell::of_folder(value, request.options.null.as_deref());
+                column.add(cell, request.all_text);
+                values.push(self.dialect.literal_or_null(cell.text()));
+            }
+            // The tally has each file once, and not each row.
+            column.file.is_tallied_in_part = true;
+            table.columns.push(column);
+            cells.push(fill(&self.snippets.of_file, &[("values", &values.join(", "))]));
+        }
+        (table, cells)
     }
 
     fn path_literal(&self, path: &Path) -> String {

@@ -30,7 +30,8 @@ pub fn relation(
 ) -> Option<String> {
     let reader = table.readers.first()?.as_ref()?;
     let is_uniform = table.readers.iter().all(|other| other.as_ref() == Some(reader));
-    (is_uniform && sources.iter().all(|source| source.path.as_os_str() == source.name.as_str())).then_some(())?;
+    let is_as_named = |source: &Source| source.path.as_os_str() == source.name.as_str() && source.folders.is_empty();
+    (is_uniform && sources.iter().all(is_as_named)).then_some(())?;
     let dialect = store.dialect;
     let paths: Vec<String> = sources.iter().map(|source| store.path_literal(&source.path)).collect();
     let names: Vec<String> = table.columns.iter().map(|column| dialect.literal(&column.name)).collect();

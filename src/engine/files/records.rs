@@ -10,11 +10,14 @@ use memchr::{memchr_iter, memchr2};
 /// Also the most that a quote which never closes can swallow before it is reported.
 pub const MAX_RECORD_BYTES: usize = 256 << 20;
 
+/// The letters that stand for control characters after a backslash.
+const ESCAPES: [(u8, u8); 7] = [(b'0', 0), (b'b', 8), (b't', 9), (b'n', 10), (b'v', 11), (b'f', 12), (b'r', 13)];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Syntax {
     pub delimiter: u8,
     pub quote: Option<u8>,
-    /// Inside quotes, a backslash escapes the next character.
+    /// Inside quotes, a backslash escapes a quote. With no quote, it escapes as in COPY and the MySQL client.
     pub backslash_escapes: bool,
     /// A space follows every delimiter.
     pub is_spaced: bool,
@@ -107,6 +110,9 @@ impl<R: BufRead> Records<R> {
     fn field(&mut self) -> Result<(bool, Option<u8>), Fault> {
         let delimiter = self.syntax.delimiter;
         let is_end = move |byte: &u8| matches!(*byte, b'\n' | b'\r') || *byte == delimiter;
+        if self.syntax.backslash_escapes && self.syntax.quote.is_none() {
+            return self.escaped(is_end);
+        }
         let first = self.peek()?;
         let Some(quote) = self.syntax.quote.filter(|quote| first == Some(*quote)) else {
             return Ok((false, self.copy_until(|chunk| chunk.iter().position(is_end))?));
@@ -119,6 +125,25 @@ impl<R: BufRead> Records<R> {
         }
         self.input.consume(usize::from(ending.is_some()));
         Ok((true, ending))
+    }
+
+    /// Here an empty field is empty text, as a quoted one is elsewhere, and `\N` is NULL.
+    fn escaped(&mut self, is_end: impl Fn(&u8) -> bool) -> Result<(bool, Option<u8>), Fault> {
+        let (start, mut is_null) = (self.bytes.len(), false);
+        loop {
+            let ending = self.copy_until(|chunk| chunk.iter().position(|byte| is_end(byte) || *byte == b'\\'))?;
+            if ending != Some(b'\\') {
+                return Ok((!is_null && self.bytes.len() == start, ending));
+            }
+            let next = self.peek()?;
+            self.input.consume(usize::from(next.is_some()));
+            self.line += u64::from(next == Some(b'\n'));
+            is_null = next == Some(b'N') && self.bytes.len() == start && self.peek()?.is_none_or(|byte| is_end(&byte));
+            let known = ESCAPES.iter().find(|(letter, _)| next == Some(*letter)).map(|(_, byte)| *byte);
+            if !is_null {
+                self.bytes.push(known.or(next).unwrap_or(b'\\'));
+            }
+        }
     }
 
     fn quoted(&mut self, quote: u8) -> Result<(), Fault> {

@@ -2,10 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 
 use crate::error::{Context, Error, Result};
+use crate::parts::{Part, parts};
 use crate::phrase::suggestion;
 use crate::spec::FileFormat;
 use crate::stop::{POLL_INTERVAL, Stop};
@@ -16,38 +18,52 @@ pub struct Source {
     pub name: String,
     pub path: PathBuf,
     pub format: FileFormat,
+    /// The `name=value` folders between the side and the file.
+    pub folders: Vec<(String, Option<String>)>,
 }
 
 impl Source {
-    /// A path that exists is never taken for a glob. Pipes are copied to `scratch` first.
+    /// Pipes are copied to `scratch` first.
     pub fn find(pattern: &str, format: Option<FileFormat>, scratch: &Path, stop: &Stop) -> Result<Vec<Source>> {
-        let path = Path::new(pattern);
-        let found: Vec<(String, PathBuf)> = match () {
-            () if pattern == "-" => {
-                vec![("stdin".to_string(), copy_to_scratch(|| Ok(Box::new(io::stdin())), scratch, stop)?)]
-            }
-            () if path.is_file() => vec![(pattern.to_string(), path.to_path_buf())],
-            () if path.is_dir() => {
-                return Err(Error::new(format!("{pattern} is a folder"))
-                    .hint(format!("name its files with a quoted glob, such as '{}'", path.join("*.csv").display())));
-            }
-            () if path.exists() => {
-                let pipe = path.to_path_buf();
-                vec![(pattern.to_string(), copy_to_scratch(|| Ok(Box::new(File::open(pipe)?)), scratch, stop)?)]
-            }
-            () => expand(pattern)?.into_iter().map(|path| (path.to_string_lossy().into_owned(), path)).collect(),
+        let found = parts(pattern)?;
+        if found.is_empty() {
+            return Err(not_found(pattern));
+        }
+        let source = |Part { path, folders }: Part| {
+            let name = if pattern == "-" { "stdin".to_string() } else { path.to_string_lossy().into_owned() };
+            let path = match () {
+                () if pattern == "-" => copy_to_scratch(|| Ok(Box::new(io::stdin())), scratch, stop)?,
+                () if path.is_file() => path,
+                () => copy_to_scratch(|| Ok(Box::new(File::open(path)?)), scratch, stop)?,
+            };
+            let source = Self::identify(&name, path, format, scratch, stop).map_err(|error| error.within(name))?;
+            Ok(Source { folders, ..source })
         };
-        found
-            .into_iter()
-            .map(|(name, path)| Self::identify(&name, path, format, scratch, stop).map_err(|error| error.within(name)))
-            .collect()
+        found.into_iter().map(source).collect()
+    }
+
+    /// A file that is a workbook, and is not compressed.
+    pub fn workbook(name: &str) -> Option<Source> {
+        let path = Some(PathBuf::from(name)).filter(|path| path.is_file() && matches!(compression(path), Ok(None)))?;
+        let format = format_of(name, &path, None).ok().filter(|format| *format == FileFormat::Xlsx)?;
+        Some(Source { name: name.to_string(), path, format, folders: Vec::new() })
+    }
+
+    /// Names the file in any error. The libraries for binary formats panic on some damaged files, which is such an error.
+    pub fn read<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let damaged = |_| Err(Error::new("it is damaged, and cannot be read").hint("check that it was copied whole"));
+        let result = match self.format {
+            FileFormat::Parquet | FileFormat::Xlsx => catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(damaged),
+            FileFormat::Csv | FileFormat::Json => work(),
+        };
+        result.map_err(|error| error.within(&self.name))
     }
 
     /// One plain or compressed file, if it is of delimited text.
     pub fn delimited(name: &str, stated: Option<FileFormat>) -> Option<Source> {
         let path = PathBuf::from(name);
         let format = format_of(name, &path, stated).ok().filter(|format| *format == FileFormat::Csv)?;
-        Some(Source { name: name.to_string(), path, format })
+        Some(Source { name: name.to_string(), path, format, folders: Vec::new() })
     }
 
     fn identify(
@@ -64,7 +80,7 @@ impl Source {
         {
             path = copy_to_scratch(move || open(&path), scratch, stop)?;
         }
-        Ok(Source { name: name.to_string(), path, format })
+        Ok(Source { name: name.to_string(), path, format, folders: Vec::new() })
     }
 
     pub fn open(&self) -> Result<Box<dyn Read + Send>> {
@@ -111,18 +127,18 @@ fn guess_format(name: &str, start: &[u8]) -> Result<FileFormat> {
         matches!((visible.next(), visible.next()), (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b']')));
     match extension {
         _ if start.starts_with(b"PAR1") && (extension == "parquet" || start.contains(&0)) => Ok(FileFormat::Parquet),
-        _ if start.starts_with(b"PK\x03\x04") => Ok(FileFormat::Xlsx),
-        _ if start.starts_with(b"\xd0\xcf\x11\xe0") => {
-            Err(Error::new("it is an old or encrypted Excel workbook")
-                .hint("save it as .xlsx or CSV, without a password"))
-        }
+        _ if start.starts_with(b"PK\x03\x04") || start.starts_with(b"\xd0\xcf\x11\xe0") => Ok(FileFormat::Xlsx),
         _ if start.starts_with(b"SQLite format 3") => {
             Err(Error::new("it is a SQLite database").hint("write sqlite://PATH and then a table"))
         }
         _ if start.get(8..12) == Some(b"DUCK") && start.contains(&0) => {
             Err(Error::new("it is a DuckDB database").hint("write duckdb://PATH and then a table"))
         }
-        "parquet" | "xlsx" => Err(Error::new(format!("it is not a valid .{extension} file"))
+        "xls" if start.trim_ascii_start().starts_with(b"<") => {
+            Err(Error::new("it is HTML or XML under the name of a workbook")
+                .hint("open it, and save it as .xlsx or CSV"))
+        }
+        "parquet" | "xlsx" | "xlsm" | "xlsb" | "ods" => Err(Error::new(format!("it is not a valid .{extension} file"))
             .hint("check that it was copied whole, or state its real format with --file-format")),
         "json" | "jsonl" | "ndjson" => Ok(FileFormat::Json),
         "csv" | "tsv" => Ok(FileFormat::Csv),
@@ -130,17 +146,11 @@ fn guess_format(name: &str, start: &[u8]) -> Result<FileFormat> {
     }
 }
 
-fn expand(pattern: &str) -> Result<Vec<PathBuf>> {
-    let matches = glob::glob(pattern)
-        .into_iter()
-        .flatten()
-        .collect::<Result<Vec<_>, _>>()
-        .context(format!("cannot list {pattern}"))?;
-    let files: Vec<PathBuf> = matches.into_iter().filter(|path| path.is_file()).collect();
-    if !files.is_empty() {
-        return Ok(files);
-    }
+fn not_found(pattern: &str) -> Error {
     let path = Path::new(pattern);
+    if path.is_dir() {
+        return Error::new(format!("the folder {pattern} has no data file"));
+    }
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     let mut names: Vec<String> = folder
         .read_dir()
@@ -154,7 +164,7 @@ fn expand(pattern: &str) -> Result<Vec<PathBuf>> {
         Some(name) if folder.is_dir() => suggestion(&name.to_string_lossy(), &names, "files there"),
         _ => format!("the folder {} does not exist", folder.display()),
     };
-    Err(Error::new(format!("no such file: {pattern}")).hint(hint))
+    Error::new(format!("no such file: {pattern}")).hint(hint)
 }
 
 /// Reads on a thread of its own, since a silent pipe would otherwise block Ctrl-C and the time limit.

@@ -6,7 +6,7 @@ use hashbrown::hash_table::{Entry, HashTable};
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
 use super::blocks::{Body, Splitter, records};
-use crate::engine::files::loader::{Cell, Contents};
+use crate::engine::files::cell::{Cell, Contents};
 use crate::explain::SMALL_TABLE_ROWS;
 use crate::side::Both;
 use crate::stop::Stop;

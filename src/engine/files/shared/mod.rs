@@ -9,7 +9,8 @@ mod cancel;
 use std::io::Read;
 use std::sync::Mutex;
 
-use super::loader::{Cell, Loader, Table};
+use super::cell::Cell;
+use super::loader::{Loader, Table};
 use super::source::Source;
 use super::{Loaded, Request, Store, delimited, header, view};
 use crate::error::{Error, Result};
@@ -84,11 +85,9 @@ pub fn load(store: &Store, requests: Both<&Request>, comparison: Comparison) -> 
         Both::try_from_fn(|side| view::typed_view(store, requests[side], &tables[side], &from(requests[side].table)))
     };
     let loaded = views(&str::to_string)?.map(|(relation, schema)| Loaded {
-        paths: Vec::new(),
         relation,
-        portable: None,
         schema: Some(schema),
-        notes: Vec::new(),
+        ..Loaded::default()
     });
     let sampled = views(&|_| SAMPLE_TABLE.to_string())?.map(|(relation, _)| relation);
     let whole = views(&|own| format!("(select * from {own} union all select * from {SHARED_TABLE}) both_parts"))?

@@ -97,7 +97,7 @@ surplus as (
       partition by r.whydiff_key
       order by
 {% for column in plan.columns if not column.is_key %}{#
-#}        {{ plan.dialect.expressions.ascending | replace("{v}", whydiff.sql_bytes(plan, "r." ~ column.text)) }},
+#}        {{ plan.dialect.expressions.ascending | replace("{v}", whydiff.sql_bytes(plan, column.converted.text if side == "source" and column.converted else "r." ~ column.text)) }},
 {% endfor %}{#
 #}        r.whydiff_copy
     ) as whydiff_turn
@@ -121,7 +121,7 @@ surplus as (
 #}{{ sql.join_fields.open if loop.first else sql.join_fields.separator ~ sql.join_fields.open }}
 {%- for column in group %}{#
 #}{{ "" if loop.first else sql.join_fields.separator | trim }}
-        case when r.{{ column.alias }} is null then '~' else {{ measured | replace("{v}", "r." ~ column.text) if column.needs_length else "r." ~ column.text }} end
+        {{ whydiff.sql_field(column, side, measured) }}
 {%- endfor %}{#
 #}{{ sql.join_fields.close }}
 {%- endfor %}{#
@@ -129,6 +129,22 @@ surplus as (
 {%- endset %}{#
 #}{{ whydiff.sql_bytes(plan, "coalesce(" ~ sql.condense | replace("{v}", text | trim) ~ ", '" ~ side ~ "')") }}
 {%- endmacro %}
+
+{# Under a rule that must hold, the source's field is what the target has to have. No field of the target is '!'. #}
+{% macro sql_field(column, side, measured) -%}{#
+#}{% set converted = column.converted if side == "source" else none %}{#
+#}{% set text = converted.text if converted else "r." ~ column.text %}{#
+#}case {{ "when " ~ converted.is_undecided ~ " then '!' " if converted and converted.is_undecided else "" -}}
+when {{ converted.is_null if converted else "r." ~ column.alias ~ " is null" }} then '~' else {{ measured | replace("{v}", text) if column.needs_length else text }} end
+{%- endmacro %}
+
+{% macro sql_gives(plan, column, rule) -%}{#
+#}{{ rule.equal }} or ({{ rule.value }} is null and t.{{ column.alias }} is null)
+{%- if column.tolerance %}{#
+#}
+          or {{ whydiff.sql_close(plan, column.tolerance, rule.texts.source, rule.texts.target) }}
+{%- endif %}{#
+#}{%- endmacro %}
 
 {% macro sql_pairs(plan) %}{#
 #}  select
@@ -143,17 +159,19 @@ surplus as (
     , {{ t }} as {{ column.names.target }}
     , case
         when s.whydiff_present is null or t.whydiff_present is null then null
-        when {{ whydiff.sql_equal(plan, column) }} or ({{ s }} is null and {{ t }} is null) then {{ plan.dialect.syntax.no }}
+{% for rule in column.rules if rule.must_hold %}{#
+#}        when {{ rule.flag }} = 1 and case when
+          {{ whydiff.sql_gives(plan, column, rule) }}
+        then 0 else 1 end = 1 then {{ plan.dialect.syntax.yes }}
+{% endfor %}{#
+#}        when {{ whydiff.sql_equal(plan, column) }} or ({{ s }} is null and {{ t }} is null) then {{ plan.dialect.syntax.no }}
 {% if column.tolerance %}{#
 #}        when {{ whydiff.sql_close(plan, column.tolerance, "s." ~ column.text, "t." ~ column.text) }} then {{ plan.dialect.syntax.no }}
 {% endif %}{#
 #}{% for rule in column.rules %}{#
 #}        when {{ rule.flag }} = 1 and (
-          {{ rule.equal }} or ({{ rule.value }} is null and {{ t }} is null)
-{% if column.tolerance %}{#
-#}          or {{ whydiff.sql_close(plan, column.tolerance, rule.texts.source, rule.texts.target) }}
-{% endif %}{#
-#}        ) then {{ plan.dialect.syntax.no }}
+          {{ whydiff.sql_gives(plan, column, rule) }}
+        ) then {{ plan.dialect.syntax.no }}
 {% endfor %}{#
 #}        else {{ plan.dialect.syntax.yes }}
       end as {{ column.names.differs }}

@@ -1,0 +1,146 @@
+//! The tables of a schema, a folder or a workbook.
+
+use std::path::{Path, PathBuf};
+
+use crate::diff::{self, Listed};
+use crate::engine::files::{Sheet, sheets};
+use crate::error::{Context, Error, Result};
+use crate::parts::{file_name, files_named, has_data_extension, parts};
+use crate::side::Both;
+use crate::spec::{Origin, SideSettings, Spec, SpecFile, file_stem};
+use crate::stop::Stop;
+
+/// A folder or a workbook, or else a connection and a schema.
+pub type Place<'a> = (&'a str, Option<&'a str>);
+
+#[derive(Clone)]
+pub struct Member {
+    pub name: String,
+    pub side: SideSettings,
+    pub sheet: Option<String>,
+    pub optional: Option<Optional>,
+}
+
+/// What is compared only if the other side has its counterpart.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Optional {
+    View,
+    HiddenSheet,
+    /// One with no sign of being a table's parts.
+    Folder,
+}
+
+impl Optional {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Optional::View => "view",
+            Optional::HiddenSheet => "hidden sheet",
+            Optional::Folder => "folder",
+        }
+    }
+}
+
+/// With `splits_workbooks`, each sheet of a folder's workbook is a table, if it has several.
+pub fn members((place, schema): Place, splits_workbooks: bool, file: &SpecFile, stop: &Stop) -> Result<Vec<Member>> {
+    if let Some(schema) = schema {
+        let member = |Listed { name, table, is_view }| Member {
+            name,
+            side: SideSettings::table(place, &table),
+            sheet: None,
+            optional: is_view.then_some(Optional::View),
+        };
+        return Ok(diff::list_tables(&file.connection(place)?.0, Some(schema), stop)?
+            .into_iter()
+            .map(member)
+            .collect());
+    }
+    match sheets(place) {
+        Some(sheets) => Ok(sheets?.into_iter().map(|sheet| of_sheet(place, "", sheet)).collect()),
+        None => of_folder(Path::new(place), splits_workbooks),
+    }
+}
+
+/// Whether both sides are workbooks with more to compare than one sheet of each.
+pub fn are_sheets_to_pair(spec: &Spec) -> Result<bool> {
+    let paths = spec.sides.as_ref().map(|side| match &side.origin {
+        Origin::File { path, options } if options.sheet.is_none() => Some(path),
+        _ => None,
+    });
+    let (Some(source), Some(target)) = (paths.source, paths.target) else { return Ok(false) };
+    let Some(source) = sheets(source) else { return Ok(false) };
+    let Some(target) = sheets(target) else { return Ok(false) };
+    let all = Both::new(source?, target?);
+    let pair_hidden = |own: &Sheet| {
+        all.target
+            .iter()
+            .any(|other| (own.is_hidden || other.is_hidden) && own.name.to_lowercase() == other.name.to_lowercase())
+    };
+    let has_several_in_view = all.any(|sheets| sheets.iter().filter(|sheet| !sheet.is_hidden).count() > 1);
+    Ok(has_several_in_view || (all.any(|sheets| sheets.len() > 1) && all.source.iter().any(pair_hidden)))
+}
+
+fn of_sheet(path: &str, prefix: &str, sheet: Sheet) -> Member {
+    Member {
+        name: format!("{prefix}{}", sheet.name),
+        side: SideSettings::file(path),
+        optional: sheet.is_hidden.then_some(Optional::HiddenSheet),
+        sheet: Some(sheet.name),
+    }
+}
+
+/// A file goes by its stem, so that a CSV can meet a Parquet file, unless another in its folder has the same.
+fn of_folder(folder: &Path, splits_workbooks: bool) -> Result<Vec<Member>> {
+    let paths = tables_in(folder)?;
+    let has_only_folders = paths.iter().all(|path| path.is_dir());
+    let stem = |path: &Path| if has_data_extension(path) { file_stem(path) } else { file_name(path) };
+    let mut members = Vec::new();
+    for path in &paths {
+        let is_shared = paths.iter().filter(|other| stem(other) == stem(path)).count() > 1;
+        let (name, text) = (if is_shared { file_name(path) } else { stem(path) }, path.to_string_lossy());
+        // A workbook that cannot be read fails as its own comparison, and not as the whole run.
+        let own_sheets = if splits_workbooks { sheets(&text).and_then(Result::ok) } else { None };
+        match own_sheets.filter(|sheets| sheets.iter().filter(|sheet| !sheet.is_hidden).count() > 1) {
+            Some(sheets) => members.extend(sheets.into_iter().map(|sheet| of_sheet(&text, &format!("{name}."), sheet))),
+            None => {
+                let optional = (path.is_dir() && !has_only_folders && !holds_parts(path)).then_some(Optional::Folder);
+                members.push(Member { name, side: SideSettings::file(&text), sheet: None, optional });
+            }
+        }
+    }
+    Ok(members)
+}
+
+/// The data files of a folder, and the folders in it that have some.
+fn tables_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listed = folder
+        .read_dir()
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
+    let mut paths = listed.context(format!("cannot list the folder {}", folder.display()))?;
+    let has_data = |path: &Path| match parts(&path.to_string_lossy()) {
+        Ok(found) if path.is_dir() => {
+            !file_name(path).starts_with('_')
+                && found.iter().any(|part| has_data_extension(&part.path) || is_part(&part.path))
+        }
+        Ok(_) => path.is_file() && has_data_extension(path),
+        // Its own comparison will say what is wrong with it.
+        Err(_) => true,
+    };
+    paths.retain(|path| !file_name(path).starts_with(['.', '~']) && has_data(path));
+    paths.sort();
+    if paths.is_empty() {
+        return Err(Error::new(format!("the folder {} has no data file", folder.display())));
+    }
+    Ok(paths)
+}
+
+/// Whether a folder looks like what Spark or Hive writes for one table.
+fn holds_parts(folder: &Path) -> bool {
+    let is_partitioned =
+        |file: &PathBuf| file.strip_prefix(folder).is_ok_and(|below| below.to_string_lossy().contains('='));
+    has_data_extension(folder)
+        || files_named(&folder.to_string_lossy()).iter().any(|file| is_part(file) || is_partitioned(file))
+}
+
+fn is_part(file: &Path) -> bool {
+    file_name(file).starts_with("part-")
+}
