@@ -91,6 +91,7 @@ fn a_duration_is_its_length_in_any_unit() {
     );
     assert_eq!(differing(&seconds, file(0, counted(&[5, -93_600], DataType::Duration(TimeUnit::Nanosecond)), None)), 2);
     assert_eq!(differing(&seconds, "id,v\n0,0 days 00:00:05\n1,-2 days +22:00:00\n"), 0);
+    assert_eq!(differing(&seconds, "id,v\n0,P0DT0H0M5S\n1,-P1DT2H\n"), 0);
 }
 
 #[test]

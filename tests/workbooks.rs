@@ -38,7 +38,8 @@ fn a_workbook_gives_its_stored_values() {
     folder.write("book.xlsx", include_bytes!("fixtures/two-sheets.xlsx"));
     folder.write("stored.csv", "id,price,sold,double\n1,1.239,2031-04-13,2.478\n2,20.254,2031-04-03 10:30:00,40.508\n");
     folder.write("shown.csv", "id,price\n1,1.24\n2,20.25\n");
-    folder.diff(&["book.xlsx", "stored.csv"]).assert_refused(&["`Sales`, `Notes`", "--source-sheet"]);
+    let run = folder.diff(&["book.xlsx", "stored.csv"]);
+    assert!(run.status == Some(0) && run.stdout.contains("were not compared: `Notes`"), "{run:?}");
     folder.diff(&["book.xlsx", "stored.csv", "--source-sheet", "Sale"]).assert_refused(&["did you mean `Sales`"]);
     assert_eq!(folder.diff(&["book.xlsx", "stored.csv", "--source-sheet", "sales"]).counts(), [2, 0, 0, 0]);
     let report = folder.diff(&["book.xlsx", "shown.csv", "--source-sheet", "Sales", "-c", "price"]).report();
@@ -127,6 +128,7 @@ fn sheets_pair_up_as_tables_do() {
     ] {
         assert_eq!(folder.diff(sides).status, Some(status), "{sides:?}");
     }
+    folder.diff(&["a.xlsx", "first.csv"]).assert_refused(&["`First`, `Second`", "--source-sheet"]);
     let run = folder.diff(&["hidden.xlsx", "first.csv"]);
     assert!(run.status == Some(0) && run.stdout.contains("hidden sheets were not compared: `Second`"), "{run:?}");
 }
@@ -144,7 +146,10 @@ fn formulas_with_no_result_are_never_the_same() {
         "a.ods",
         writers::ods(&[["id", "w"].map(writers::ods_text).into(), vec!["office:value=\"1\">".into(), formula]]),
     );
-    folder.diff(&["a.ods", "a.ods"]).assert_refused(&["`w`", "no saved result"]);
+    folder.write("a.xls", include_bytes!("fixtures/uncomputed.xls"));
+    for name in ["a.ods", "a.xls"] {
+        folder.diff(&[name, name]).assert_refused(&["`w`", "no saved result"]);
+    }
 }
 
 /// The two binary workbooks count their days from 1904.

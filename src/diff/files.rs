@@ -6,8 +6,9 @@ use super::Job;
 use super::sessions::Sessions;
 use crate::engine::Engine;
 use crate::engine::files::shared::{self, Shared};
-use crate::engine::files::{Loaded, Request, Store};
+use crate::engine::files::{Loaded, Request, Store, is_workbook};
 use crate::error::{Error, Result};
+use crate::parts::files_named;
 use crate::phrase::counted;
 use crate::plan::Plan;
 use crate::progress::Progress;
@@ -27,14 +28,17 @@ pub struct Files {
 
 fn request<'a>(spec: &'a Spec, side: Side, stop: &'a Stop, progress: &'a Progress) -> Option<Request<'a>> {
     let Origin::File { path, options } = &spec.sides[side].origin else { return None };
+    let (other_path, other_options) = match &spec.sides[side.other()].origin {
+        Origin::File { path, options } => (files_named(path).pop(), Some(options)),
+        _ => (None, None),
+    };
     Some(Request {
         table: Both::new("source_file", "target_file")[side],
         path,
         options,
-        other_sheet: match &spec.sides[side.other()].origin {
-            Origin::File { options, .. } => options.sheet.as_deref(),
-            _ => None,
-        },
+        other_sheet: other_options.and_then(|options| options.sheet.as_deref()),
+        // What comes through a pipe may be one too.
+        is_against_workbook: other_path.is_some_and(|path| !path.is_file() || is_workbook(&path.to_string_lossy())),
         all_text: spec.all_text,
         stop,
         meter: &progress.meter,

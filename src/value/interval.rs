@@ -7,7 +7,8 @@ use super::time::{NANOS_PER_DAY, NANOS_PER_SECOND};
 /// `has_fixed_days` counts a day as 24 hours.
 pub fn canonical(text: &str, has_fixed_days: bool) -> Option<String> {
     let (mut months, mut days, mut nanos) = (0_i128, 0_i128, 0_i128);
-    let mut words = text.split(' ');
+    let respelled = from_iso(text);
+    let mut words = respelled.as_deref().unwrap_or(text).split(' ');
     while let Some(word) = words.next() {
         if word.contains(':') {
             nanos += clock_nanos(word)?;
@@ -23,6 +24,15 @@ pub fn canonical(text: &str, has_fixed_days: bool) -> Option<String> {
         }
     }
     Some(format!("{months} months {days} days {}", print_clock(nanos)))
+}
+
+/// `P1DT2H` in the engines' words.
+fn from_iso(text: &str) -> Option<String> {
+    let span: jiff::Span = text.trim_start_matches('-').starts_with('P').then(|| text.parse().ok())??;
+    let (months, days) =
+        (i64::from(span.get_years()) * 12 + i64::from(span.get_months()), span.get_weeks() * 7 + span.get_days());
+    let time = jiff::SignedDuration::try_from(span.years(0).months(0).weeks(0).days(0)).ok()?;
+    Some(format!("{months} months {days} days {}", print_clock(time.as_nanos())))
 }
 
 /// The length of `[-]H:MM:SS[.fraction]`.

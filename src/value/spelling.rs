@@ -7,6 +7,9 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// Some locales write this in place of a hyphen.
+pub const MINUS_SIGN: char = '\u{2212}';
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DecimalMark {
@@ -54,6 +57,9 @@ fn agreed<T: PartialEq>(first: Option<T>, second: Option<T>) -> Option<T> {
 impl DecimalMark {
     /// The canonical number that `text` spells with this mark, and thousands separated by any other.
     pub fn read(self, text: &str) -> Option<Cow<'_, str>> {
+        if let Some(magnitude) = text.strip_prefix(MINUS_SIGN) {
+            return Some(self.read(&format!("-{magnitude}"))?.into_owned().into());
+        }
         let (mark, rival) = if self == DecimalMark::Point { ('.', ',') } else { (',', '.') };
         if (self == DecimalMark::Point || !text.contains('.'))
             && let Some(plain) = super::number::canonical(text)
@@ -177,6 +183,7 @@ mod tests {
             ("12,34,567", "1234567"),
             ("0,125", "0.125"),
             ("7,80", "7.8"),
+            ("\u{2212}7,80", "-7.8"),
         ] {
             assert_eq!(Spelling::default().number(text).as_deref(), Some(expected), "{text}");
         }

@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use super::spelling::from_twelve_hours;
+use super::spelling::{MINUS_SIGN, from_twelve_hours};
 use super::{DateOrder, DecimalMark, Domain, Family, QuickSum, number, time};
 
 /// Cells that can be read only one of two ways, and cells that give a different value each way.
@@ -227,7 +227,7 @@ impl Tally {
     }
 
     fn add_number(&mut self, cell: &str) -> bool {
-        if !cell.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '-' | '+' | '.'))
+        if !cell.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '-' | '+' | '.' | MINUS_SIGN))
             || time::has_offset(cell).is_some()
             || number::is_code_with_e(cell)
         {

@@ -67,7 +67,7 @@ fn add_row(members: &[Member], loader: &mut Loader) -> Result<()> {
         let column = loader.column_named(name)?;
         // A stored number has one spelling here, which sets it apart from text such as "1.10".
         let number =
-            if *family == Some(Family::Decimal) && !loader.is_all_text() { number::canonical(text) } else { None };
+            if *family == Some(Family::Decimal) && !loader.request.all_text { number::canonical(text) } else { None };
         loader
             .push(column, family.map_or(Cell::Null, |family| Cell::Stated(family, number.as_deref().unwrap_or(text))));
     }

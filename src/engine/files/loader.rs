@@ -53,7 +53,7 @@ pub struct Table {
 
 pub struct Loader<'a> {
     store: &'a Store,
-    request: &'a Request<'a>,
+    pub request: &'a Request<'a>,
     table: Table,
     positions: HashMap<String, usize>,
     builders: Vec<StringBuilder>,
@@ -99,14 +99,6 @@ impl<'a> Loader<'a> {
         let columns = self.columns_named(&folders.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>());
         self.folders = folders;
         columns
-    }
-
-    pub fn is_all_text(&self) -> bool {
-        self.request.all_text
-    }
-
-    pub fn other_sheet(&self) -> Option<&'a str> {
-        self.request.other_sheet
     }
 
     /// `place` is the header's line or row, in words.

@@ -46,6 +46,8 @@ pub struct Request<'a> {
     pub options: &'a FileOptions,
     /// The sheet that was named for the other side. It serves for this one too, if there is one of that name.
     pub other_sheet: Option<&'a str>,
+    /// Another workbook may have the same sheets of notes, so none can be passed over.
+    pub is_against_workbook: bool,
     pub all_text: bool,
     pub stop: &'a Stop,
     pub meter: &'a Meter,
@@ -63,6 +65,10 @@ pub struct Loaded {
     pub titles: header::Titles,
     /// The files that the relation reads in place.
     paths: Vec<PathBuf>,
+}
+
+pub fn is_workbook(path: &str) -> bool {
+    Source::workbook(path).is_some()
 }
 
 /// The sheets that hold data. `None` if `path` is not one workbook.

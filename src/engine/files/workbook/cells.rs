@@ -19,8 +19,8 @@ const END_OF_DAYS: f64 = 2_958_466.0;
 
 pub struct Workbook {
     sheets: Sheets<BufReader<File>>,
-    /// Its writer asks for every formula to be computed on opening, and may have put a zero for each result.
-    is_uncomputed: bool,
+    /// What a program that computes nothing would have put for the result of every formula.
+    placeholder: Data,
 }
 
 /// A row and a column, from 0.
@@ -39,7 +39,7 @@ impl Workbook {
         let Ok(mut archive) = zip::ZipArchive::new(File::open(path).context(UNREADABLE)?) else {
             let sheets = open_workbook(path).context(UNREADABLE);
             let sheets = sheets.map_err(|error| error.hint("check that it was copied whole, and has no password"))?;
-            return Ok(Self { sheets: Sheets::Xls(sheets), is_uncomputed: false });
+            return Ok(Self { sheets: Sheets::Xls(sheets), placeholder: Data::String(String::new()) });
         };
         let sheets = match () {
             () if archive.index_for_name("content.xml").is_some() => {
@@ -59,7 +59,9 @@ impl Workbook {
         };
         let settings =
             archive.by_name("xl/workbook.xml").ok().and_then(|part| std::io::read_to_string(part.take(1 << 24)).ok());
-        Ok(Self { sheets, is_uncomputed: settings.is_some_and(|xml| xml.contains(r#"fullCalcOnLoad="1""#)) })
+        // Such a program asks for every formula to be computed on opening.
+        let is_uncomputed = settings.is_some_and(|xml| xml.contains(r#"fullCalcOnLoad="1""#));
+        Ok(Self { sheets, placeholder: if is_uncomputed { Data::Float(0.0) } else { Data::Empty } })
     }
 
     /// Each worksheet's name, and whether it is hidden.
@@ -113,27 +115,33 @@ impl Workbook {
 
     /// Programs other than spreadsheets write formulas without computing them.
     pub fn unsaved_formulas(&mut self, sheet: &str) -> Result<BTreeMap<Position, String>> {
-        let mut formulas = self.formulas_with_no_clear_result(sheet)?;
-        let has_placeholders = self.is_uncomputed && !formulas.has_result;
-        formulas.cells.retain(|_, (_, is_empty)| *is_empty || has_placeholders);
-        Ok(formulas
-            .cells
-            .into_iter()
-            .map(|(position, (text, _))| (position, format!("={}", text.trim_start_matches("of:="))))
-            .collect())
+        let (mut missing, mut placeholders, mut has_result) = (BTreeMap::new(), BTreeMap::new(), false);
+        let placeholder = self.placeholder.clone();
+        self.each_formula(sheet, |position, formula, result| {
+            let written = || format!("={}", formula.trim_start_matches("of:="));
+            match result {
+                Data::Empty => drop(missing.insert(position, written())),
+                _ if *result == placeholder && !has_result => drop(placeholders.insert(position, written())),
+                _ => has_result = true,
+            }
+        })?;
+        if !has_result {
+            missing.append(&mut placeholders);
+        }
+        Ok(missing)
     }
 
-    fn formulas_with_no_clear_result(&mut self, sheet: &str) -> Result<Formulas> {
-        let mut found = Formulas::default();
+    /// Gives each formula with its saved result.
+    fn each_formula(&mut self, sheet: &str, mut each: impl FnMut(Position, &str, &Data)) -> Result<()> {
         match &mut self.sheets {
             Sheets::Xlsx(workbook) => {
                 let mut reader = workbook.worksheet_cells_reader(sheet).context(UNREADABLE)?;
                 while let Some(cell) = reader.next_cell_with_formula_metadata().context(UNREADABLE)? {
                     match cell.formula {
                         Some(XlsxFormulaMetadata::Normal { formula } | XlsxFormulaMetadata::Shared { formula, .. }) => {
-                            found.add(cell.pos, formula, &cell.value.into())
+                            each(cell.pos, &formula, &cell.value.into())
                         }
-                        Some(_) => found.add(cell.pos, "a shared formula".into(), &cell.value.into()),
+                        Some(_) => each(cell.pos, "a shared formula", &cell.value.into()),
                         None => {}
                     }
                 }
@@ -143,28 +151,11 @@ impl Workbook {
             sheets => {
                 let values = sheets.worksheet_range(sheet).context(UNREADABLE)?;
                 for (position, formula) in used_cells(&sheets.worksheet_formula(sheet).context(UNREADABLE)?) {
-                    found.add(position, formula.clone(), values.get_value(position).unwrap_or(&Data::Empty));
+                    each(position, formula, values.get_value(position).unwrap_or(&Data::Empty));
                 }
             }
         }
-        Ok(found)
-    }
-}
-
-#[derive(Default)]
-struct Formulas {
-    /// Those whose result is missing or zero, and whether it is missing.
-    cells: BTreeMap<Position, (String, bool)>,
-    /// Some formula has another result.
-    has_result: bool,
-}
-
-impl Formulas {
-    fn add(&mut self, position: Position, formula: String, result: &Data) {
-        match result {
-            Data::Empty | Data::Float(0.0) => drop(self.cells.insert(position, (formula, *result == Data::Empty))),
-            _ => self.has_result = true,
-        }
+        Ok(())
     }
 }
 

@@ -16,6 +16,8 @@ use crate::spec::FileOptions;
 use crate::value::Family;
 use cells::{Position, StoredCell, Workbook};
 
+const MAX_NOTE_LINES: usize = 20;
+
 /// A worksheet that holds data.
 pub struct Sheet {
     pub name: String,
@@ -71,7 +73,7 @@ fn choose_sheet(
             || Error::new(format!("there is no sheet named `{wanted}`")).hint(suggestion(wanted, &names, "sheets"));
         return Ok(Some(names[find_name(wanted, &names)?.ok_or_else(missing)?].clone()));
     }
-    if let Some(index) = loader.other_sheet().and_then(|wanted| find_name(wanted, &names).ok()?) {
+    if let Some(index) = loader.request.other_sheet.and_then(|wanted| find_name(wanted, &names).ok()?) {
         return Ok(Some(names[index].clone()));
     }
     let (hidden, visible): (Vec<_>, Vec<_>) =
@@ -82,11 +84,35 @@ fn choose_sheet(
         loader.note(format!("{}: hidden sheets were not compared: {}", source.name, listed(&hidden)));
     }
     let mut candidates = if visible.is_empty() { hidden } else { visible };
+    if candidates.len() > 1 && !loader.request.is_against_workbook {
+        let mut tables = Vec::new();
+        for name in &candidates {
+            tables.extend((!holds_only_notes(workbook, name)?).then(|| name.clone()));
+        }
+        if let [table] = tables.as_slice() {
+            let notes = listed(candidates.iter().filter(|name| *name != table));
+            loader.note(format!("{}: sheets of a few lines of text were not compared: {notes}", source.name));
+            return Ok(tables.pop());
+        }
+    }
     if candidates.len() > 1 {
         return Err(Error::new(format!("several sheets hold data: {}", listed(&candidates)))
             .hint("name one with --source-sheet or --target-sheet, or compare them all with `whydiff schemas`"));
     }
     Ok(candidates.pop())
+}
+
+/// Whether a sheet has only a few lines of text in one column.
+fn holds_only_notes(workbook: &mut Workbook, sheet: &str) -> Result<bool> {
+    let (mut lines, mut first_column, mut is_notes) = (0, None, true);
+    workbook.each_cell(sheet, &BTreeMap::new(), |cell| {
+        lines += 1;
+        is_notes = lines <= MAX_NOTE_LINES
+            && cell.family == Family::Text
+            && *first_column.get_or_insert(cell.position.1) == cell.position.1;
+        Ok(is_notes)
+    })?;
+    Ok(is_notes)
 }
 
 /// The texts of rows that are not blank, by line and by column.
