@@ -8,6 +8,7 @@ mod explanations;
 mod files;
 mod folders;
 mod formats;
+mod manual;
 mod mapping;
 mod model;
 mod one_table;
