@@ -27,7 +27,7 @@ fn a_postgres_table_equals_its_copy() {
         create type export_line as (price numeric, sold timestamptz, tags text[], paid boolean);
         create type export_order as (lines export_line[], note text, doc jsonb);
         create table exported (id int primary key, l int[], t text[], j jsonb[], b bytea[], f real[], m money, o export_order,
-          r tstzrange, p point, n cidr, s text);
+          r tstzrange, p point, n cidr, s text, c char(3)[] default '{a}');
         insert into exported values
           (1, '{{1,2},{3,NULL}}', array['a,b', 'NULL', '', 'q"\', null], array['{"a": 1}', 'null', null]::jsonb[], '{"\\x00ff"}',
            '{0.1,NaN}', 1234.5, row(array[row(1.50, '2031-01-01 12:00+02', '{"x y"}', true)::export_line], '', '{"k": [1]}'),

@@ -22,6 +22,8 @@ fn row_level_security_is_named_for_tables_views_and_queries() {
         assert_eq!([&report["verdict"], &report["qualifier"]], ["same", "behind row-level security"]);
         assert!(report["warnings"][1].as_str().unwrap().starts_with("row-level security applies to the target"));
     }
+    assert_eq!(folder.diff(&[&reader, "fenced_a", "fenced_b", "--incremental", "id"]).status, Some(0));
+    assert!(!folder.path().join("whydiff.watermarks.toml").exists());
     let unfenced = folder.diff(&[&database.url, "fenced_a", "fenced_b"]);
     assert_eq!((unfenced.counts(), &unfenced.report()["warnings"]), ([1, 1, 0, 0], &json!([])));
 }

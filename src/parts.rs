@@ -1,5 +1,6 @@
 //! The files that a path, a folder or a glob stands for.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
@@ -12,6 +13,8 @@ pub const FILE_EXTENSIONS: [&str; 15] = [
 ];
 /// How Hive and Spark name the folder of NULL.
 const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
+/// Where programs keep what is not yet data, or not data at all.
+const WORK_FOLDERS: [&str; 4] = ["_temporary", "_spark_metadata", "_impala_insert_staging", "__MACOSX"];
 /// What marks a folder whose log says which of its files count.
 const TABLE_FORMATS: [(&str, &str); 3] = [("_delta_log", "Delta"), (".hoodie", "Hudi"), (".metadata.json", "Iceberg")];
 
@@ -70,7 +73,17 @@ fn partition(folder: &str) -> Option<(String, Option<String>)> {
 fn matching(pattern: &str) -> Result<Vec<PathBuf>> {
     let matches = glob::glob(pattern).into_iter().flatten().collect::<Result<Vec<_>, _>>();
     let matches = matches.context(format!("cannot list {pattern}"))?;
-    Ok(matches.into_iter().filter(|path| path.is_file() && !is_marker(path)).collect())
+    let is_unfinished =
+        |path: &PathBuf| names(path).any(|name| WORK_FOLDERS.contains(&&*name) && !pattern.contains(&name));
+    let mut files = BTreeSet::new();
+    for path in matches.into_iter().filter(|path| !is_unfinished(path)) {
+        if path.is_dir() && file_name(&path).contains('=') {
+            files.extend(in_folder(&path)?);
+        } else if path.is_file() && !is_marker(&path) {
+            files.insert(path);
+        }
+    }
+    Ok(files.into_iter().collect())
 }
 
 fn in_folder(folder: &Path) -> Result<Vec<PathBuf>> {
@@ -83,7 +96,9 @@ fn in_folder(folder: &Path) -> Result<Vec<PathBuf>> {
             return Err(Error::new(format!("{} holds a {format} table, which whydiff cannot read", folder.display()))
                 .hint("its files include deleted rows, so export it, or compare it through an engine"));
         }
-        let is_left_out = name.starts_with('.') || (is_marker(entry.path()) && !name.contains('='));
+        let is_of_a_program =
+            if entry.file_type().is_dir() { WORK_FOLDERS.contains(&&*name) } else { is_marker(entry.path()) };
+        let is_left_out = name.starts_with('.') || is_of_a_program;
         match (entry.file_type().is_dir(), is_left_out && entry.depth() > 0) {
             (true, true) => entries.skip_current_dir(),
             (false, false) if entry.file_type().is_file() => files.push(entry.into_path()),
@@ -96,7 +111,9 @@ fn in_folder(folder: &Path) -> Result<Vec<PathBuf>> {
 /// What programs leave beside data: `_SUCCESS`, checksums, lock files and the like.
 fn is_marker(path: &Path) -> bool {
     let name = file_name(path).to_lowercase();
-    let is_note = name.starts_with(['_', '.']) || name.starts_with("readme.") || name.ends_with(".crc");
+    let is_note = name.starts_with(['_', '.']) || name.ends_with(".crc");
     let is_of_the_system = name.starts_with("~$") || name.starts_with("._") || name.ends_with("_$folder$");
-    is_of_the_system || (is_note && !has_data_extension(path)) || matches!(name.as_str(), "thumbs.db" | "desktop.ini")
+    is_of_the_system
+        || (is_note && !has_data_extension(path))
+        || ["readme", "readme.md", "readme.txt", "thumbs.db", "desktop.ini"].contains(&&*name)
 }

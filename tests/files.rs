@@ -195,6 +195,8 @@ fn rows_above_a_side_note_are_not_taken_for_titles() {
     let unclear = "name,city,,\nann,Paris,,\nbob,Rome,call,soon\ncy,Oslo,write,later\ndi,Bern,visit,now\n";
     diff(unclear, unclear.replace("Paris", "Lyon"), &[]).assert_refused(&["could be data", "--header-line"]);
     assert_eq!(diff(unclear, unclear.replace("Paris", "Lyon"), &["--header-line", "1"]).counts(), [3, 1, 0, 0]);
+    let summary = format!("region,total,\nEU,1,\n\nid,name,qty\n{}", "1,a,3\n".repeat(9));
+    diff(&summary, summary.replace("EU,1", "EU,2"), &[]).assert_refused(&["could be data"]);
     let titled = |day: u8| format!("Staff,,2031-05-0{day}\nname,city,team\nann,Paris,red\n");
     assert_eq!(diff(titled(1), titled(2), &[]).counts(), [1, 0, 0, 0]);
 }
@@ -216,6 +218,12 @@ fn no_header_collides_with_a_name_inside() {
         assert_eq!(columns.map(|column| &column["source"]).collect::<Vec<_>>(), [name]);
         assert_eq!(report["clusters"][0]["check"]["counterexamples"], 0, "{report}");
     }
+}
+
+#[test]
+fn in_a_file_of_one_column_a_blank_line_is_null() {
+    let run = diff("v\na\n\n\"\"\nb\n", "v\na\n\"\"\nb\n", &["--no-key"]);
+    assert!(run.counts() == [3, 0, 1, 0] && run.stdout.contains("1 blank line counted"), "{run:?}");
 }
 
 #[test]

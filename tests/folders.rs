@@ -35,7 +35,7 @@ fn folders_below_the_side_are_columns_and_those_above_are_not() {
         write(&folder, "run=1/out/region=__HIVE_DEFAULT_PARTITION__/year=2032/p", format, 3, None);
         folder.write("whole.csv", "id,year,region\n1,2031,a/b\n2,2032,007\n3,2032,\n");
         folder.write("moved.csv", "id,year,region\n1,2031,a/b\n2,2032,7\n3,2032,\n");
-        for side in ["run=1/out", "./run=1/out/", "run=1/out/*/*/*", "run=1/out/**/p.*"] {
+        for side in ["run=1/out", "./run=1/out/", "run=1/out/region=*", "run=1/out/*/*/*", "run=1/out/**/p.*"] {
             let run = folder.diff(&[side, "whole.csv", "-k", "id"]);
             assert_eq!((run.counts(), run.status), ([3, 0, 0, 0], Some(0)), "{format} {side}");
         }
@@ -66,23 +66,34 @@ fn a_folder_is_its_text_and_a_stored_column_wins_over_it() {
 fn markers_are_passed_over_and_data_is_not() {
     let folder = Folder::new();
     write(&folder, "out/part-0", "parquet", 1, None);
-    write(&folder, "out/_late", "parquet", 2, None);
-    for marker in ["_SUCCESS", ".part-0.parquet.crc", "~$book.xlsx", "_common_metadata", "README.md"] {
+    write(&folder, "out/_late/_part", "parquet", 2, None);
+    for marker in ["_SUCCESS", ".part-0.parquet.crc", "~$book.xlsx", "_common_metadata", "README.txt"] {
         folder.write(&format!("out/{marker}"), "x");
     }
     write(&folder, "out/_temporary/0/part-1", "parquet", 3, None);
     folder.write("whole.csv", "id\n1\n2\n");
-    for side in ["out", "out/*"] {
+    for side in ["out", "out/**/*"] {
         assert_eq!(folder.diff(&[side, "whole.csv"]).counts(), [2, 0, 0, 0], "{side}");
     }
     folder.diff(&["out", "whole.csv", "-o", "out/part-0.parquet"]).assert_refused(&["overwritten"]);
     folder.write("out/more.csv", "id\n4\n");
     folder.diff(&["out", "whole.csv"]).assert_refused(&["more than one format", "more.csv"]);
     folder.write("empty/_SUCCESS", "");
-    folder.diff(&["empty", "whole.csv"]).assert_refused(&["no data file"]);
+    assert_eq!(folder.diff(&["empty", "whole.csv"]).counts(), [0, 0, 0, 2]);
+    folder.write("unfinished/_started_1", "");
+    folder.diff(&["unfinished", "whole.csv"]).assert_refused(&["no data file"]);
     write(&folder, "lake/part-0", "parquet", 1, None);
     folder.write("lake/_delta_log/0.json", "{}");
     folder.diff(&["lake", "whole.csv"]).assert_refused(&["Delta"]);
+}
+
+#[test]
+fn parts_with_other_delimiters_share_no_decimal_mark() {
+    let folder = Folder::new();
+    folder.write("parts/a.csv", "id,v\n1,1.234\n");
+    folder.write("parts/b.csv", "id;v\n2;1,5\n");
+    folder.write("whole.csv", "id,v\n1,1234\n2,1.5\n");
+    folder.diff(&["parts", "whole.csv", "-k", "id"]).assert_refused(&["1.234", "--decimal-mark"]);
 }
 
 #[test]
@@ -90,7 +101,7 @@ fn among_many_tables_a_folder_of_parts_is_one() {
     let folder = Folder::new();
     write(&folder, "old/orders", "csv", 1, Some("EU"));
     write(&folder, "old/drafts/orders", "csv", 9, None);
-    write(&folder, "new/orders/region=US/part-0", "parquet", 1, None);
+    folder.write("new/orders/region=US/000000_0", "id\n1\n");
     let report = folder.run(&["schemas", "old", "new", "-k", "id", "--format", "json"]).report();
     assert_eq!(
         report["comparisons"].as_array().unwrap().iter().filter(|entry| entry["rows"]["changed"] == 1).count(),

@@ -179,6 +179,21 @@ fn parts_of_different_types_are_joined_without_loss() {
 }
 
 #[test]
+fn a_field_that_a_part_lacks_is_null() {
+    let folder = Folder::new();
+    let of = |names: &[&str]| {
+        Arc::new(
+            StructArray::try_from(names.iter().map(|name| (*name, counted(&[1], DataType::Int64))).collect::<Vec<_>>())
+                .unwrap(),
+        )
+    };
+    folder.write("parts/0.parquet", file(0, of(&["a"]), None));
+    folder.write("parts/1.parquet", file(1, of(&["a", "b"]), None));
+    folder.write("whole.json", r#"{"id":0,"v":{"a":1,"b":null}} {"id":1,"v":{"a":1,"b":1}}"#);
+    assert_eq!(folder.diff(&["parts", "whole.json", "-k", "id"]).counts(), [2, 0, 0, 0]);
+}
+
+#[test]
 fn both_ways_of_reading_agree_on_every_type() {
     let folder = Folder::new();
     let database = folder.database(Engine::Duckdb);

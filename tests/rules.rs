@@ -156,3 +156,29 @@ fn expressions_and_filters_can_be_for_one_table() {
     );
     assert_eq!(rows(&everywhere), [150, 50, 150]);
 }
+
+#[test]
+fn a_rule_does_not_accept_the_loss_of_a_cell_that_it_cannot_read() {
+    let folder = Folder::new();
+    let stray = |id: u64, lost: &str, factor: u64| match id {
+        7 => lost.to_string(),
+        8 => "n/a".to_string(),
+        _ => (id * factor).to_string(),
+    };
+    write(&folder, "a.csv", "amount", |id| stray(id, "1250.00 CR", 1));
+    write(&folder, "b.csv", "amount", |id| stray(id, "", 100));
+    folder.write("rules.toml", "version = 2\n[[accept]]\ncolumn = 'amount'\nrule = 'amount * 100'\nmust_hold = true\n");
+    assert_eq!(folder.diff(&["a.csv", "b.csv", "--accept", "rules.toml"]).counts(), [199, 1, 0, 0]);
+    assert!(
+        folder.diff(&["a.csv", "b.csv", "--source-expr", "amount=amount * 100"]).stdout.contains("see them as NULL")
+    );
+}
+
+#[test]
+fn categories_that_all_become_one_are_lost() {
+    let folder = Folder::new();
+    write(&folder, "a.csv", "status", |id| ["paid", "open", "void"][id as usize % 3].to_string());
+    write(&folder, "b.csv", "status", |_| "open".to_string());
+    let run = folder.diff(&["a.csv", "b.csv", "--fail-on", "lost-data", "--save-rules", "rules.toml"]);
+    assert_eq!((run.status, entries_in_force(&folder.read("rules.toml")).len()), (Some(1), 0));
+}

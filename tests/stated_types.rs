@@ -59,6 +59,34 @@ fn a_stored_value_keeps_its_type_whatever_its_neighbours_hold() {
 }
 
 #[test]
+fn text_stays_text_beside_stored_values() {
+    for (stored, first, second) in [("true", "1", "true"), ("5", "NaN", "nan"), ("[1]", "true ", "true")] {
+        let [first, second] = [first, second].map(|text| format!("\"{text}\""));
+        assert_eq!(changed(("json", &[stored, &first]), ("json", &[stored, &second]), &[]), 1, "{first}");
+    }
+    assert_eq!(changed(("json", &["false", "false"]), ("csv", &["F", "N"]), &[]), 2);
+}
+
+#[test]
+fn against_a_json_column_a_string_is_a_string() {
+    let folder = Folder::new();
+    let database = folder.database(Engine::Duckdb);
+    database.create("t", "id int, v json", r#"(1, '1.1'), (2, '"1.10"'), (3, '"hello"'), (4, '{"a": 1}')"#);
+    for last in [r#"{"a":1}"#, r#""{\"a\":1}""#] {
+        let cells = [r#""1.10""#, r#""1.10""#, r#""hello""#, last];
+        folder.write(
+            "a.json",
+            (1..).zip(cells).map(|(id, cell)| format!("{{\"id\":{id},\"v\":{cell}}}\n")).collect::<String>(),
+        );
+        let run = folder.diff(&["a.json", &database.url, "t", "-k", "id"]);
+        assert_eq!(
+            (run.counts(), &run.report()["clusters"][0]["samples"][0]["key"]["id"]),
+            ([3, 1, 0, 0], &"1".into())
+        );
+    }
+}
+
+#[test]
 fn strings_of_times_can_still_be_read_as_times() {
     let (source, target): (&[&str], &[&str]) = (&["\"2031-04-13T10:00:00Z\""], &["\"2031-04-13 10:00:01\""]);
     assert_eq!(changed(("json", source), ("json", target), &["--tolerance", "2s"]), 0);
@@ -77,7 +105,7 @@ fn strings_of_times_can_still_be_read_as_times() {
 
 #[test]
 fn a_stray_word_changes_nothing_for_the_other_cells() {
-    for word in ["n/a", "see note 3", "#DIV/0!", "<5"] {
+    for word in ["n/a", "no", "see note 3", "#DIV/0!", "<5"] {
         assert_eq!(
             changed(("csv", &["1.50", word, word, word]), ("csv", &["1.5", word, word, word]), &[]),
             0,

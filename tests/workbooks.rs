@@ -57,6 +57,26 @@ fn a_text_cell_is_text() {
 }
 
 #[test]
+fn a_date_as_text_is_read_only_against_a_stored_date_or_a_csv() {
+    let folder = Folder::new();
+    for (name, text) in [("iso.xlsx", Some("2031-04-14")), ("slashes.xlsx", Some("14/04/2031")), ("stored.xlsx", None)]
+    {
+        let (mut own, date) = (
+            sheet("S", &["id|day", "1", &format!("2|{}", text.unwrap_or_default())]),
+            Format::new().set_num_format_index(14),
+        );
+        for line in 1..=if text.is_some() { 1 } else { 2 } {
+            own.write_number_with_format(line, 1, 47_952, &date).unwrap();
+        }
+        save(&folder, name, [own]);
+    }
+    folder.write("shown.csv", "id,day\n1,14/04/2031\n2,14/04/2031\n");
+    for (other, changed) in [("iso.xlsx", 1), ("stored.xlsx", 0), ("shown.csv", 0)] {
+        assert_eq!(folder.diff(&["slashes.xlsx", other, "-k", "id"]).counts()[1], changed, "{other}");
+    }
+}
+
+#[test]
 fn a_workbook_equals_the_csv_of_what_it_shows() {
     let cells = [
         (0.125, "0.0%", "12.5%"),
@@ -128,6 +148,13 @@ fn sheets_pair_up_as_tables_do() {
     ] {
         assert_eq!(folder.diff(sides).status, Some(status), "{sides:?}");
     }
+    for (side, line) in [("old", "Checked"), ("new", "Not checked")] {
+        save(&folder, &format!("{side}.xlsx"), [first(), sheet("Notes", &[line])]);
+        save(&folder, &format!("{side}/book.xlsx"), [first(), hidden(sheet("Notes", &[line]))]);
+    }
+    assert_eq!(folder.diff(&["old.xlsx", "old.xlsx", "-k", "id", "-w", "id > 0"]).status, Some(0));
+    assert_eq!(folder.diff(&["old.xlsx", "new.xlsx", "-k", "id", "-w", "id > 0"]).status, Some(1));
+    assert_eq!(folder.run(&["schemas", "old", "new"]).status, Some(1));
     folder.diff(&["a.xlsx", "first.csv"]).assert_refused(&["`First`, `Second`", "--source-sheet"]);
     let run = folder.diff(&["hidden.xlsx", "first.csv"]);
     assert!(run.status == Some(0) && run.stdout.contains("hidden sheets were not compared: `Second`"), "{run:?}");
@@ -141,6 +168,7 @@ fn formulas_with_no_result_are_never_the_same() {
     assert_eq!(folder.diff(&["a.xlsx", "b.xlsx", "-k", "id"]).counts(), [0, 1, 0, 0]);
     folder.diff(&["a.xlsx", "a.xlsx", "-k", "id"]).assert_refused(&["`w`", "no saved result"]);
     assert_eq!(folder.diff(&["a.xlsx", "b.xlsx", "-k", "id", "-x", "w"]).status, Some(0));
+    folder.diff(&["a.xlsx", "a.xlsx", "--source-expr", "w=upper(w)"]).assert_refused(&["no saved result"]);
     let formula = "table:formula=\"of:=[.A2]*2\">".to_string();
     folder.write(
         "a.ods",

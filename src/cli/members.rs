@@ -18,7 +18,15 @@ pub struct Member {
     pub name: String,
     pub side: SideSettings,
     pub sheet: Option<String>,
+    /// A sheet of a few lines of text, which no key or filter for the tables would fit.
+    pub is_notes: bool,
     pub optional: Option<Optional>,
+}
+
+impl Member {
+    fn new(name: String, side: SideSettings) -> Self {
+        Self { name, side, sheet: None, is_notes: false, optional: None }
+    }
 }
 
 /// What is compared only if the other side has its counterpart.
@@ -44,10 +52,8 @@ impl Optional {
 pub fn members((place, schema): Place, splits_workbooks: bool, file: &SpecFile, stop: &Stop) -> Result<Vec<Member>> {
     if let Some(schema) = schema {
         let member = |Listed { name, table, is_view }| Member {
-            name,
-            side: SideSettings::table(place, &table),
-            sheet: None,
             optional: is_view.then_some(Optional::View),
+            ..Member::new(name, SideSettings::table(place, &table))
         };
         return Ok(diff::list_tables(&file.connection(place)?.0, Some(schema), stop)?
             .into_iter()
@@ -81,10 +87,10 @@ pub fn are_sheets_to_pair(spec: &Spec) -> Result<bool> {
 
 fn of_sheet(path: &str, prefix: &str, sheet: Sheet) -> Member {
     Member {
-        name: format!("{prefix}{}", sheet.name),
-        side: SideSettings::file(path),
         optional: sheet.is_hidden.then_some(Optional::HiddenSheet),
-        sheet: Some(sheet.name),
+        is_notes: sheet.is_notes,
+        sheet: Some(sheet.name.clone()),
+        ..Member::new(format!("{prefix}{}", sheet.name), SideSettings::file(path))
     }
 }
 
@@ -99,13 +105,18 @@ fn of_folder(folder: &Path, splits_workbooks: bool) -> Result<Vec<Member>> {
         let (name, text) = (if is_shared { file_name(path) } else { stem(path) }, path.to_string_lossy());
         // A workbook that cannot be read fails as its own comparison, and not as the whole run.
         let own_sheets = if splits_workbooks { sheets(&text).and_then(Result::ok) } else { None };
-        match own_sheets.filter(|sheets| sheets.iter().filter(|sheet| !sheet.is_hidden).count() > 1) {
-            Some(sheets) => members.extend(sheets.into_iter().map(|sheet| of_sheet(&text, &format!("{name}."), sheet))),
-            None => {
-                let optional = (path.is_dir() && !has_only_folders && !holds_parts(path)).then_some(Optional::Folder);
-                members.push(Member { name, side: SideSettings::file(&text), sheet: None, optional });
-            }
+        let (hidden, visible): (Vec<_>, Vec<_>) = own_sheets.into_iter().flatten().partition(|sheet| sheet.is_hidden);
+        let of_own_sheet = |sheet: Sheet| of_sheet(&text, &format!("{name}."), sheet);
+        if visible.len() > 1 {
+            members.extend(visible.into_iter().chain(hidden).map(of_own_sheet));
+            continue;
         }
+        let sheet = if hidden.is_empty() { None } else { visible.first().map(|sheet| sheet.name.clone()) };
+        if sheet.is_some() {
+            members.extend(hidden.into_iter().map(of_own_sheet));
+        }
+        let optional = (path.is_dir() && !has_only_folders && !holds_parts(path)).then_some(Optional::Folder);
+        members.push(Member { sheet, optional, ..Member::new(name, SideSettings::file(&text)) });
     }
     Ok(members)
 }
@@ -118,8 +129,7 @@ fn tables_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = listed.context(format!("cannot list the folder {}", folder.display()))?;
     let has_data = |path: &Path| match parts(&path.to_string_lossy()) {
         Ok(found) if path.is_dir() => {
-            !file_name(path).starts_with('_')
-                && found.iter().any(|part| has_data_extension(&part.path) || is_part(&part.path))
+            found.iter().any(|part| has_data_extension(&part.path) || is_part(&part.path) || !part.folders.is_empty())
         }
         Ok(_) => path.is_file() && has_data_extension(path),
         // Its own comparison will say what is wrong with it.
@@ -141,6 +151,9 @@ fn holds_parts(folder: &Path) -> bool {
         || files_named(&folder.to_string_lossy()).iter().any(|file| is_part(file) || is_partitioned(file))
 }
 
+/// Spark writes `part-00000`, and Hive `000000_0`.
 fn is_part(file: &Path) -> bool {
-    file_name(file).starts_with("part-")
+    let name = file_name(file);
+    name.starts_with("part-")
+        || (name.contains('_') && name.bytes().take(7).all(|byte| byte.is_ascii_digit() || byte == b'_'))
 }

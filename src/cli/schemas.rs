@@ -89,7 +89,11 @@ fn table_settings(
     }
     let among = Among { all: &[&names.source[..], &names.target].concat(), own: &own };
     let for_all = flags.clone().for_table(among).into_settings()?.overriding(file.defaults()?).for_table(among);
-    let for_table = file.with_table(&own, for_all)?;
+    let mut for_table = file.with_table(&own, for_all)?;
+
+    if members.all(|member| member.is_notes) {
+        for_table = for_table.for_notes();
+    }
     let settings = Settings {
         source: Some(members.source.side.clone()),
         target: Some(members.target.side.clone()),

@@ -9,7 +9,7 @@ use super::record::Record;
 use super::sessions::Sessions;
 use crate::error::{Error, Result};
 use crate::phrase::suggestion;
-use crate::plan::Plan;
+use crate::plan::{Input, Plan};
 use crate::schema::{Column, find_name};
 use crate::side::{Both, Side};
 use crate::spec::{Accepted, Spec};
@@ -35,6 +35,8 @@ pub fn add_rules_with(
         let condition = entry.condition.as_deref().map(|sql| dialect.checked_expression(sql)).transpose()?;
         let rule = dialect.checked_expression(entry.rule.as_deref().unwrap_or("1"))?;
         let column = entry.column.as_ref().map(|name| ruled_column(plan, name)).transpose()?;
+        let condition =
+            if column.is_some() { on_readable_cells(&plan.inputs.source, &rule, condition) } else { condition };
         let value = describe(plan, side, column, &guarded(&rule, condition.as_deref()))?;
         match column {
             Some(column) if entry.must_hold => plan.require(spec, column, &value, condition.as_deref()),
@@ -53,6 +55,16 @@ pub fn add_rules_with(
         plan.warnings.push("no entry of the --accept file is about this table".to_string());
     }
     Ok(())
+}
+
+/// SQL sees a file's cell as NULL if it is not of its column's type, so a rule on such a cell would accept its loss.
+fn on_readable_cells(input: &Input, rule: &str, condition: Option<String>) -> Option<String> {
+    let guard = |column: &Column| format!("({} is null or {} is not null)", column.expression, column.reference);
+    let guards: Vec<String> = input.schema.unreadable_in(rule).map(guard).collect();
+    if guards.is_empty() {
+        return condition;
+    }
+    Some(guards.into_iter().chain(condition.map(|sql| format!("({sql})"))).collect::<Vec<_>>().join(" and "))
 }
 
 /// The condition guards a rule from rows on which it could fail.

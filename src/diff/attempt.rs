@@ -103,7 +103,7 @@ impl Run<'_> {
         // An embedded database cannot be opened for writing while it is open for reading.
         drop(sessions);
         self.stamps.require_unchanged(spec)?;
-        files.require_sure(&plan, &report)?;
+        files.require_sure(spec, &plan, &report)?;
         if let Some(adviser) = &self.adviser {
             consult::consult(&job, adviser, (&found.residue, &explanation), comments, &mut report)?;
         }

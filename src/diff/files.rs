@@ -120,25 +120,11 @@ impl Files {
     }
 
     /// Refuses to say "same" if what was not read of the files could hide a difference.
-    pub fn require_sure(&self, plan: &Plan, report: &Report) -> Result<()> {
+    pub fn require_sure(&self, spec: &Spec, plan: &Plan, report: &Report) -> Result<()> {
         if report.verdict == Verdict::Different {
             return Ok(());
         }
-        for (pair, side) in [&plan.mapping.keys[..], &plan.mapping.values]
-            .concat()
-            .iter()
-            .flat_map(|pair| Side::BOTH.map(|side| (*pair, side)))
-        {
-            let column = &plan.inputs[side].schema.columns[pair[side]];
-            if let Some(count @ 1..) = column.file.as_ref().map(|file| file.unsaved_formulas) {
-                let formulas = counted(count, "formula");
-                return Err(Error::new(format!(
-                    "the {side}'s `{}` has {formulas} with no saved result, and the rest is the same",
-                    column.name
-                ))
-                .hint("open and save the workbook to compute them, or leave the column out with --exclude"));
-            }
-        }
+        Side::BOTH.into_iter().try_for_each(|side| self.require_results(spec, plan, side))?;
         match (&self.loaded.source, &self.loaded.target) {
             (Some(source), Some(target)) if source.titles.may_hide_a_difference(&target.titles) => {
                 Err(Error::new("the files differ only in rows that were taken for titles, but that could be data")
@@ -146,6 +132,24 @@ impl Files {
             }
             _ => Ok(()),
         }
+    }
+
+    /// A formula with no saved result matters in a column that is compared, or that a filter or an expression names.
+    fn require_results(&self, spec: &Spec, plan: &Plan, side: Side) -> Result<()> {
+        let own = &spec.sides[side];
+        let is_used = |column: &Column| {
+            let mut sql = own.filters.iter().chain(own.expressions.iter().map(|(_, sql)| sql));
+            plan.columns.iter().any(|compared| compared.sides[side].name == column.name)
+                || sql.any(|sql| column.is_named_in(&sql.to_lowercase()))
+        };
+        let columns = self.loaded[side].iter().flat_map(|file| &file.schema).flat_map(|schema| &schema.columns);
+        let mut counts = columns.filter_map(|column| Some((column, column.file.as_ref()?.unsaved_formulas)));
+        let Some((Column { name, .. }, count)) = counts.find(|(column, count)| *count > 0 && is_used(column)) else {
+            return Ok(());
+        };
+        let formulas = counted(count, "formula");
+        Err(Error::new(format!("the {side}'s `{name}` has {formulas} with no saved result, and the rest is the same"))
+            .hint("open and save the workbook to compute them, or leave the column out with --exclude"))
     }
 
     /// Whether, under this plan, the rows that were left out are equal and their keys unique.

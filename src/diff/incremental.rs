@@ -30,7 +30,11 @@ pub fn apply(sessions: &mut Sessions, spec: &Spec, plan: &mut Plan) -> Result<Op
     if domain != Domain::Number && !domain.is_calendar() {
         return Err(Error::new(format!("`{name}` is not a number, a date or a timestamp")));
     }
-    let next = if mode.since.is_some() { None } else { reached(sessions, &column)? };
+    // A later run, by a user who sees them, would never get to the rows that are hidden from this one.
+    let hides_rows = plan.inputs.any(|input| input.schema.has_row_security);
+    plan.warnings
+        .extend(hides_rows.then(|| "the watermark does not move while row-level security hides rows".to_string()));
+    let next = if mode.since.is_some() || hides_rows { None } else { reached(sessions, &column)? };
     let Some(since) = mode.since.clone().map_or_else(|| Watermark::saved(spec, mode), |given| Ok(Some(given)))? else {
         plan.warnings.push(format!("there is no watermark for `{name}` yet, so every row was compared"));
         return Ok(Some(Increment { recent: None, domain, next }));

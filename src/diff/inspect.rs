@@ -42,6 +42,17 @@ pub fn inspect(session: &mut Session, spec: &SideSpec, side: Side, file: Option<
     }
     policies::inspect(session, side, listed.as_ref(), &mut input)?;
     input.schema.table = listed;
+    for sql in spec.filters.iter().chain(spec.expressions.iter().map(|(_, sql)| sql)) {
+        let note = |column: &Column| {
+            format!(
+                "some cells of the {side}'s `{}` are not of its type, and filters and expressions see them as NULL",
+                column.name
+            )
+        };
+        let notes: Vec<String> =
+            input.schema.unreadable_in(sql).map(note).filter(|note| !input.notes.contains(note)).collect();
+        input.notes.extend(notes);
+    }
     for filter in &spec.filters {
         let filter = dialect.checked_expression(filter)?;
         // Trying it now lets the message name the filter rather than a statement of ours.

@@ -24,7 +24,11 @@ impl From<duckdb::Error> for Error {
     fn from(cause: duckdb::Error) -> Self {
         let message = cause.to_string();
         // What follows is a piece of the generated statement, or advice on DuckDB's own settings.
-        let error = Error::new(message.split("\n\n").next().unwrap_or_default().replace('\n', " "));
+        let own = message.split("\n\n").next().unwrap_or_default();
+        // Its guesses at a misspelled column may be names that only whydiff uses.
+        let is_shown =
+            |line: &&str| !(line.starts_with("Candidate bindings") && line.contains(crate::schema::INNER_PREFIX));
+        let error = Error::new(own.lines().filter(is_shown).collect::<Vec<_>>().join(" "));
         if message.starts_with("Out of Memory") {
             error.hint("raise --memory-limit, or lower --threads")
         } else {

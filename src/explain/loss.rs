@@ -15,6 +15,8 @@ impl Rule {
             Step::CutTime(TimeUnit::Nanos(unit)) | Step::RoundTime(unit) => *unit > NANOS_PER_SECOND,
             Step::CutTime(_) => true,
             Step::Multiply(factor, _) => factor == "0",
+            // Several values that all become one were overwritten by a constant.
+            Step::Remap(pairs) => pairs.len() > 1 && pairs.iter().all(|(_, new)| *new == pairs[0].1),
             _ => false,
         })
     }

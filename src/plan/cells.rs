@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::schema::{FileColumn, matches_pattern};
 use crate::side::{Both, Side};
 use crate::spec::Spec;
-use crate::value::{Domain, Family, Reading, Stated};
+use crate::value::{Domain, Family, Reading, Stated, Strings};
 
 /// How two files' columns are read. They are judged together, so that they agree.
 #[derive(Default)]
@@ -28,7 +28,11 @@ pub fn judge(spec: &Spec, name: &str, files: Both<&FileColumn>) -> Judged {
     };
     // Text that meets only stored values is read as it is against a table's column.
     let has_text = |file: &&FileColumn| file.stated.is_empty() || file.stated.has_readable_text();
-    let texts = if files.all(has_text) { stated.lookalikes().cloned() } else { Some(BTreeSet::new()) };
+    let are_stated = files.all(|file| !file.stated.is_empty());
+    let mut texts = if files.all(has_text) { stated.lookalikes(are_stated) } else { Some(BTreeSet::new()) };
+    if files.any(|file| !file.tally.has_letters_that_fit()) {
+        texts.iter_mut().for_each(|texts| texts.extend("tfynTFYN".chars().map(String::from)));
+    }
     texts.map_or_else(Judged::default, |texts| Judged { family: stored, also: others.to_vec(), texts })
 }
 
@@ -56,6 +60,15 @@ impl Judged {
         let is_other = |family: &&Family| family.domain() != reading.domain || **family == Family::Boolean;
         reading.also = self.also.iter().filter(is_other).copied().collect();
         reading.texts = self.texts.clone();
+    }
+}
+
+/// Against a JSON column, a file's string is a JSON string. Only one that holds an object or an array is looked into.
+pub fn keep_strings(stated: &Stated, reading: &mut Reading) {
+    match (stated.is_empty(), stated.families().is_empty()) {
+        (true, _) => {}
+        (false, true) => reading.strings = Some(Strings::EveryScalar),
+        (false, false) => reading.strings = Some(Strings::Among(stated.lookalikes(false).unwrap_or_default())),
     }
 }
 

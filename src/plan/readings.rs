@@ -87,6 +87,9 @@ pub fn choose(
             assumptions.borrowed_spelling.extend(is_borrowed.then(|| columns.source.name.clone()));
             reading.spelling = Some(spelling);
             reading.format = shown_format(file, columns[side.other()], dialects[side.other()], domain);
+            if judged.is_none() && domain == Domain::Json {
+                cells::keep_strings(&file.stated, &mut reading);
+            }
             reading.may_be_code = cells::may_be_code(files, side, &reading);
         }
         reading
@@ -155,7 +158,7 @@ fn spelling(own: &FileColumn, other: Option<&FileColumn>, reading: &Reading) -> 
     if reads(Domain::Number) {
         spelling.decimal_mark = own.spelling.decimal_mark.or(lent.decimal_mark);
     }
-    if reads(Domain::Timestamp) {
+    if reads(Domain::Timestamp) || reading.shapes.other.is_some() {
         spelling.date_order = own.spelling.date_order.or(lent.date_order).or(other.and_then(|other| other.shown_order));
     }
     let borrows_mark = own.spelling.decimal_mark.is_none() && spelling.decimal_mark.is_some();

@@ -19,6 +19,7 @@ pub struct Basis {
     accepted_rows: u64,
     waived_rows: u64,
     excluded_columns: u64,
+    skipped_tables: u64,
     /// Ways in which only a part of the data was seen.
     limits: BTreeSet<String>,
 }
@@ -40,9 +41,14 @@ impl Basis {
             tolerances: compared.tolerances.len() as u64,
             accepted_rows: report.rows.accepted,
             waived_rows: report.rows.waived,
+            skipped_tables: 0,
             excluded_columns: compared.excluded.len() as u64,
             limits: limits.chain(compared.only.clone()).collect(),
         }
+    }
+
+    pub fn of_one_skipped_table() -> Self {
+        Self { skipped_tables: 1, ..Self::default() }
     }
 
     pub fn of_one_rule() -> Self {
@@ -66,6 +72,7 @@ impl Basis {
             (self.accepted_rows, "row", " passing only by a rule"),
             (self.waived_rows, "row", " waived"),
             (self.excluded_columns, "column", " left out"),
+            (self.skipped_tables, "table", " left out"),
         ];
         let clauses: Vec<String> =
             self.limits.iter().cloned().chain(clause("under", &under)).chain(clause("with", &with)).collect();
@@ -83,6 +90,7 @@ impl Sum for Basis {
             accepted_rows: sum.accepted_rows + next.accepted_rows,
             waived_rows: sum.waived_rows + next.waived_rows,
             excluded_columns: sum.excluded_columns + next.excluded_columns,
+            skipped_tables: sum.skipped_tables + next.skipped_tables,
             limits: &sum.limits | &next.limits,
         })
     }

@@ -107,6 +107,7 @@ impl Batch {
         let basis_of = |entry: &Entry| match &entry.result {
             EntryResult::Done(report) => Basis::of(report),
             EntryResult::Skipped { accepted: true, .. } => Basis::of_one_rule(),
+            EntryResult::Skipped { .. } => Basis::of_one_skipped_table(),
             _ => Basis::default(),
         };
         let qualifier = comparisons.iter().map(basis_of).sum::<Basis>().qualifier();

@@ -107,7 +107,9 @@ fn warnings(outcome: &Outcome) -> Vec<String> {
     }
     if outcome.rows.source + outcome.rows.target == 0 && outcome.settling.is_none_or(|settling| settling.changing == 0)
     {
-        warnings.push("both sides are empty, so nothing was compared; --min-rows 1 makes that an error".to_string());
+        let why =
+            if outcome.plan.only.is_empty() { "both sides are empty" } else { "no row was chosen on either side" };
+        warnings.push(format!("{why}, so nothing was compared; --min-rows 1 makes that an error"));
     }
     if outcome.algorithm == Algorithm::Profile && outcome.rows.differing() == 0 {
         let doubtful = outcome.plan.with_exact_forms().map(|plan| plan.columns).unwrap_or_default();

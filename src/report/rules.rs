@@ -86,6 +86,9 @@ fn rule_text(cluster: &Cluster, entry: Accepted) -> String {
                 &format!("# If that was meant, narrow the rule to where the change was seen: {}\n", printable(own));
         }
     }
+    if conversion.condition.as_ref().is_some_and(|sql| sql.contains(" <= ") || sql.contains(" < ")) {
+        remarks += "# The change stops at a bound. If the rows past it were missed, remove `where` to report them.\n";
+    }
     let reason = Some(cluster.words().to_string());
     remarks + &entry_text(&Accepted { must_hold: true, condition: conversion.condition.clone(), reason, ..entry })
 }

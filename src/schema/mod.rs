@@ -106,6 +106,13 @@ impl Column {
         self.shape.clone().unwrap_or_else(|| dialect.shape_of(&self.class, &mut |_| None))
     }
 
+    /// Whether SQL in lower case has its name as a word.
+    pub fn is_named_in(&self, sql: &str) -> bool {
+        let (name, is_in_word) = (self.name.to_lowercase(), |c: char| c.is_alphanumeric() || c == '_');
+        sql.match_indices(&name)
+            .any(|(at, _)| !sql[..at].ends_with(is_in_word) && !sql[at + name.len()..].starts_with(is_in_word))
+    }
+
     /// Whether whydiff read it from a file itself, so that its expression means nothing elsewhere.
     pub fn is_loaded(&self) -> bool {
         self.file.is_some() || self.shape.as_ref().is_some_and(|_| self.expression.starts_with(INNER_PREFIX))
@@ -118,7 +125,7 @@ pub const INNER_PREFIX: &str = "whydiff_text_";
 impl FileColumn {
     /// The sum of its numbers, if loading it has told.
     pub fn sum(&self) -> Option<bigdecimal::BigDecimal> {
-        let has_lookalikes = self.stated.lookalikes().is_none_or(|texts| !texts.is_empty());
+        let has_lookalikes = self.stated.lookalikes(false).is_none_or(|texts| !texts.is_empty());
         if self.tally.is_summed(self.spelling.decimal_mark) && !has_lookalikes && !self.is_tallied_in_part {
             self.tally.sum.value()
         } else {
@@ -140,6 +147,15 @@ impl FileColumn {
 impl Schema {
     pub fn names(&self) -> Vec<&str> {
         self.columns.iter().map(|column| column.name.as_str()).collect()
+    }
+
+    /// The columns of a file that some SQL may name, and in which it sees some cell as NULL that is not.
+    pub fn unreadable_in(&self, sql: &str) -> impl Iterator<Item = &Column> {
+        let has_strays = |file: &FileColumn| file.tally.has_strays(file.family());
+        let sql = sql.to_lowercase();
+        self.columns
+            .iter()
+            .filter(move |column| column.file.as_ref().is_some_and(has_strays) && column.is_named_in(&sql))
     }
 
     /// Whether a declared key makes these columns unique and never NULL.

@@ -83,7 +83,8 @@ pub fn masked_with(url: &str, mut replace: impl FnMut(&str, &str) -> String) -> 
 pub fn without_secrets(text: &str) -> String {
     static URL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[A-Za-z0-9+]+://\S*[^\s:'`",.)]"#));
     static IN_USER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(:/{1,2}[^:/\s]*):\S*@"));
-    static IN_QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"(?i)([?&;][\w.-]*{SECRET_NAME})=[^&\s]*")));
+    static IN_QUERY: LazyLock<Regex> =
+        LazyLock::new(|| pattern(&format!(r"(?i)([?&;\s`][\w.-]*{SECRET_NAME})\s*=\s*('[^']*'|[^&\s]*[^&\s`])")));
     let text = URL.replace_all(text, |url: &Captures| masked_with(&url[0], |_, _| MASK.to_string()));
     IN_USER.replace_all(&IN_QUERY.replace_all(&text, "$1=***"), "$1:***@").into_owned()
 }
@@ -100,6 +101,7 @@ mod tests {
                 "odbc://dsn?dialect=postgres&PRIV_KEY_BASE64=***&Sig2=***",
             ),
             ("odbc://?UID=me;Credential=a&x", "odbc://?UID=***&***"),
+            ("no `host=db password='a b' port=1 sslpassword=c`", "no `host=db password=*** port=1 sslpassword=***`"),
             ("sqlserver://db;user=me;pass=a", "sqlserver://db;user=me;pass=***"),
             ("postgres://db/s?options=-c%20search_path%3Da,b", "postgres://db/s?options=-c%20search_path%3Da,b"),
             ("postgres://db/s?options=-c%20app.jwt%3Da", "postgres://db/s?options=***"),

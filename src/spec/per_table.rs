@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Settings;
 use super::accept::is_match;
+use super::{FileOptions, Settings};
 
 /// All the tables of a run, and the names of one of them.
 #[derive(Clone, Copy)]
@@ -48,6 +48,24 @@ impl Settings {
             *expressions = picked.into_iter().map(|(_, column, sql)| (column.to_string(), sql.clone())).collect();
         }
         self
+    }
+
+    /// For a sheet of notes: every line is compared, whatever was said of the tables' keys, columns and rows.
+    pub fn for_notes(self) -> Self {
+        let lines = || Some(FileOptions { header_line: Some(0), ..FileOptions::default() });
+        let Self { rows, save_rules, no_values, fail_on, threads, memory_limit, timeout, is_for_page, .. } = self;
+        let kept = Self {
+            rows,
+            save_rules,
+            no_values,
+            fail_on,
+            threads,
+            memory_limit,
+            timeout,
+            is_for_page,
+            ..Self::default()
+        };
+        Self { no_key: Some(true), source_file: lines(), target_file: lines(), ..kept }
     }
 
     /// Lays one table's own settings over those of all. Filters, expressions and exclusions add to theirs.

@@ -111,6 +111,7 @@ impl RuleWriter<'_> {
         Some(match &rule.steps[..] {
             [Step::Null] => format!("{own} is not null"),
             [Step::Fill(_)] => format!("{own} is null"),
+            steps if steps.iter().all(keeps_null_apart) => format!("{} <> {}", exact(&result), exact(own)),
             _ => format!(
                 "case when {} = {} then 0 when ({result}) is null and {own} is null then 0 else 1 end = 1",
                 exact(&result),
@@ -133,4 +134,13 @@ impl RuleWriter<'_> {
         let columns = numbered(&questions.iter().map(count).collect::<Vec<_>>());
         render("direct", context! { columns, relation => input.relation.clone(), filters => input.filters.clone() })
     }
+}
+
+/// Whether a step gives NULL for NULL, and for nothing else.
+fn keeps_null_apart(step: &Step) -> bool {
+    use Step::*;
+    matches!(
+        step,
+        Round(..) | RoundToMultiple(_) | Multiply(..) | Divide(..) | Add(..) | Shift(_) | AddMonths(_) | Upper | Lower
+    )
 }

@@ -15,7 +15,7 @@ pub struct NumberFormat {
     /// The sign of whichever currency the writer's locale has.
     pub currency: bool,
     pub percent: bool,
-    /// Parentheses mean a minus sign, and a dash means zero.
+    /// Parentheses or a dash at the end mean a minus sign, and a dash means zero.
     pub accounting: bool,
     pub leading_zeros: bool,
     /// Dashes, spaces and parentheses stand between the digits, as in a telephone number.
@@ -42,7 +42,11 @@ impl NumberFormat {
             accounting: code.contains(';') && code.contains(['(', '-']),
             leading_zeros: digits.split('.').next().is_some_and(|whole| whole.matches('0').count() > 1),
             separators: digits.contains(['-', ')']) && !digits.contains(['E', 'e']),
-            minutes_first: pattern.starts_with("mm:ss") || pattern.starts_with("m:ss"),
+            minutes_first: code
+                .trim_start_matches('[')
+                .trim_start_matches('m')
+                .trim_start_matches(']')
+                .starts_with(":ss"),
             units: units.into_iter().filter(|unit| !unit.is_empty() && !unit.contains(char::is_numeric)).collect(),
         }
     }
@@ -68,7 +72,7 @@ impl NumberFormat {
         if self.accounting && text == "-" {
             return Some("0".into());
         }
-        let in_parentheses = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+        let in_parentheses = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).or(text.strip_suffix('-'));
         let (sign, text) = match (text.strip_prefix('-'), in_parentheses) {
             (Some(rest), _) => ("-", self.without_unit(rest)),
             (_, Some(rest)) if self.accounting => ("-", self.without_unit(rest)),
@@ -143,6 +147,7 @@ mod tests {
             (r"#,##0.00\ [$€-407]", "-1,234.50 €", Some("-1234.5")),
             ("\"$\"#,##0", "-$5", Some("-5")),
             (r#"0.0 "kg""#, "2.5 kg", Some("2.5")),
+            ("0.00;0.00-", "1.50-", Some("-1.5")),
             ("00000", "00501", Some("501")),
             (r"000\-00\-0000", "012-34-5678", Some("12345678")),
             ("\"$\"#,##0", "€5", None),

@@ -13,9 +13,19 @@ const MAX_DIMENSIONS: usize = 6;
 
 pub fn parse(text: &str, shape: &Shape) -> Option<Node> {
     match shape {
-        Shape::List(element) => array(text, element),
+        Shape::List(element) => array(text, element, **element == Shape::Scalar(Family::Json)),
+        _ => member(text, shape),
+    }
+}
+
+/// A JSON null inside a value is kept apart from NULL.
+fn member(text: &str, shape: &Shape) -> Option<Node> {
+    match shape {
+        Shape::List(element) => array(text, element, false),
         Shape::Record(fields) => composite(text, fields),
-        Shape::Scalar(Family::Json) => Node::parse(text),
+        Shape::Scalar(Family::Json) => {
+            Node::parse(text).map(|node| if node == Node::Null { Node::Bare("json null".into()) } else { node })
+        }
         _ => Some(Node::String(text.to_string())),
     }
 }
@@ -28,7 +38,7 @@ pub fn sent_in(node: &Node, shape: &Shape) -> Option<Node> {
         [(first, Node::String(text)), (second, Node::Object(_) | Node::Array(_))]
             if is_printed && first == "text" && second == "values" && shape.member("text").is_none() =>
         {
-            parse(text, shape)
+            member(text, shape)
         }
         _ => None,
     }
@@ -39,15 +49,10 @@ fn composite(text: &str, fields: &[(String, Shape)]) -> Option<Node> {
     if values.len() != fields.len() {
         return None;
     }
-    let member = |((name, shape), value): (&(String, Shape), Option<String>)| {
-        let node = match value.map(|text| parse(&text, shape)) {
-            None => Node::Null,
-            Some(Some(Node::Null)) => Node::Bare("json null".into()),
-            Some(parsed) => parsed?,
-        };
-        Some((name.clone(), node))
+    let read = |((name, shape), value): (&(String, Shape), Option<String>)| {
+        Some((name.clone(), value.map_or(Some(Node::Null), |text| member(&text, shape))?))
     };
-    fields.iter().zip(values).map(member).collect::<Option<_>>().map(Node::Object)
+    fields.iter().zip(values).map(read).collect::<Option<_>>().map(Node::Object)
 }
 
 /// The fields of a composite, or the bounds of a range. One that is left empty is `None`.
@@ -76,18 +81,19 @@ fn field(rest: &mut Peekable<Chars>) -> Option<(String, bool)> {
     (!is_inside).then_some((text, is_quoted))
 }
 
-fn array(text: &str, element: &Shape) -> Option<Node> {
+/// With `holds_json` it is a column of `json[]`, for which the dialect lists the places of the NULLs.
+fn array(text: &str, element: &Shape, holds_json: bool) -> Option<Node> {
     let (bounds, text) = match text.split_once('=') {
         Some((bounds, rest)) if text.starts_with('[') => (Some(bounds), rest),
         _ => (None, text),
     };
-    let mut reader = ArrayReader { rest: text.chars().peekable(), element, lengths: Vec::new(), is_null: Vec::new() };
+    let mut reader =
+        ArrayReader { rest: text.chars().peekable(), element, holds_json, lengths: Vec::new(), is_null: Vec::new() };
     let values = reader.dimension(0)?;
     if reader.rest.next().is_some() {
         return None;
     }
-    let holds_json = *element == Shape::Scalar(Family::Json);
-    if bounds.is_none() && !(holds_json && reader.is_null.contains(&true)) {
+    if bounds.is_none() && !(holds_json && (reader.is_null.contains(&true) || reader.lengths.len() > 1)) {
         return Some(values);
     }
     let from_one = || reader.lengths.iter().map(|length| format!("[1:{length}]")).collect();
@@ -106,6 +112,7 @@ fn array(text: &str, element: &Shape) -> Option<Node> {
 struct ArrayReader<'a> {
     rest: Peekable<Chars<'a>>,
     element: &'a Shape,
+    holds_json: bool,
     /// Of each dimension.
     lengths: Vec<usize>,
     /// For each element so far.
@@ -141,7 +148,11 @@ impl ArrayReader<'_> {
         }
         let is_null = !is_quoted && text == "NULL";
         self.is_null.push(is_null);
-        if is_null { Some(Node::Null) } else { parse(&text, self.element.element()) }
+        match (is_null, self.holds_json) {
+            (true, _) => Some(Node::Null),
+            (false, true) => Node::parse(&text),
+            (false, false) => member(&text, self.element),
+        }
     }
 }
 

@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 
 pub use cells::Cells;
 pub use format::NumberFormat;
-pub use reading::{BYTES_MARK, Reading};
+pub use reading::{BYTES_MARK, Reading, Strings};
 pub use shape::{Shape, Shapes};
 pub use spelling::{DateOrder, DecimalMark, Spelling};
 pub use stated::Stated;

@@ -1,19 +1,26 @@
 //! Arrays, structs, maps and ranges. Each value inside is read as a column of its type would be.
 
 use super::json::Node;
-use super::{Domain, Family, Reading, Shape, Shapes, literal, range};
+use super::{DecimalMark, Domain, Family, Reading, Shape, Shapes, Spelling, Strings, literal, range};
 
 /// One place inside a value: its shape on this side and on the other.
 #[derive(Clone, Copy)]
 struct Place<'a> {
     own: Option<&'a Shape>,
     other: Option<&'a Shape>,
-    zone: Option<&'a String>,
+    /// That of the whole column.
+    column: &'a Reading,
 }
 
 pub fn canonical_document(reading: &Reading, text: &str) -> Option<String> {
     let place = Place::of(reading);
+    let is_string = match &reading.strings {
+        Some(Strings::EveryScalar) => !text.trim_start().starts_with(['{', '[', '(']),
+        Some(Strings::Among(texts)) => texts.contains(text) || Node::parse(text).is_none(),
+        None => false,
+    };
     let node = match (place.own, place.other) {
+        _ if is_string => Node::String(text.to_string()),
         (Some(Shape::Set), _) => {
             Node::Array(text.split_terminator(',').map(|name| Node::String(name.into())).collect())
         }
@@ -39,7 +46,7 @@ pub fn canonical_range(reading: &Reading, text: &str) -> Option<String> {
         _ => None,
     };
     let (own, other) = (bounds(&reading.shapes.own), bounds(&reading.shapes.other));
-    let bound = Place { own: own.as_ref(), other: other.as_ref(), zone: reading.zone.as_ref() }.reading();
+    let bound = Place { own: own.as_ref(), other: other.as_ref(), column: reading }.reading();
     // An engine has already written a range of its own in the one form that it keeps.
     let steps_by = if own.is_none() { other.as_ref().map(Shape::family) } else { None };
     range::canonical(text, steps_by, |text| bound.canonical(text).into_owned())
@@ -47,7 +54,7 @@ pub fn canonical_range(reading: &Reading, text: &str) -> Option<String> {
 
 impl<'a> Place<'a> {
     fn of(reading: &'a Reading) -> Self {
-        Self { own: reading.shapes.own.as_ref(), other: reading.shapes.other.as_ref(), zone: reading.zone.as_ref() }
+        Self { own: reading.shapes.own.as_ref(), other: reading.shapes.other.as_ref(), column: reading }
     }
 
     fn inner(self, step: impl Fn(&'a Shape) -> Option<&'a Shape>) -> Self {
@@ -105,7 +112,9 @@ impl<'a> Place<'a> {
             family: own,
             against: own.held_against(other),
             shapes: Shapes { own: scalar(self.own), other: scalar(self.other) },
-            zone: if mixes_zones { self.zone.cloned() } else { None },
+            zone: if mixes_zones { self.column.zone.clone() } else { None },
+            // Inside a value, commas part the members, so numbers have points.
+            spelling: self.column.spelling.map(|own| Spelling { decimal_mark: Some(DecimalMark::Point), ..own }),
             ..Reading::default()
         }
     }

@@ -37,11 +37,23 @@ pub struct Reading {
     /// The other families that a file stores in the column.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub also: Vec<Family>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub strings: Option<Strings>,
     #[serde(skip_serializing_if = "Shapes::is_empty")]
     pub shapes: Shapes,
     /// The zone of the zoneless side, when it is not UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub zone: Option<String>,
+}
+
+/// Which of a file's cells are JSON strings, though they are loaded without their quotes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Strings {
+    /// All but objects and arrays.
+    EveryScalar,
+    /// These, and all that are not JSON.
+    Among(BTreeSet<String>),
 }
 
 impl Reading {
@@ -191,8 +203,7 @@ impl Reading {
 
     fn time(&self, text: &str) -> Option<String> {
         if self.format.minutes_first && text.matches(':').count() == 1 {
-            let (minutes, seconds) = text.split_once(':')?;
-            return time::canonical_time(&format!("00:{minutes:0>2}:{seconds}"));
+            return interval::clock_nanos(&format!("0:{text}")).map(interval::print_clock);
         }
         time::canonical_time(text).or_else(|| self.spelling.and(time::canonical_time(&from_twelve_hours(text)?)))
     }

@@ -143,7 +143,7 @@ impl DateOrder {
 pub fn from_twelve_hours(text: &str) -> Option<String> {
     let rest = text.strip_suffix(['m', 'M'])?;
     let clock = rest.strip_suffix(['a', 'A', 'p', 'P'])?;
-    let (hour, minutes) = clock.trim_end().split_once(':')?;
+    let (hour, minutes) = clock.trim_end().split_once(':').unwrap_or((clock.trim_end(), "00"));
     Some(format!("{:02}:{minutes}", hour_of_day(hour, Some(&rest[clock.len()..]))?))
 }
 

@@ -13,10 +13,12 @@ pub struct Stated {
     /// How many cells are stored as each family other than text.
     stored: BTreeMap<Family, u64>,
     texts: u64,
-    /// Some text would read as a number, a boolean or a document.
+    /// Some text would read as a value.
     has_readable_text: bool,
     /// The texts that reading would change, such as `1.10`.
     lookalikes: BTreeSet<String>,
+    /// The texts that would read as dates, times or booleans, and that a CSV could also have for a stored value.
+    respellings: BTreeSet<String>,
     /// How the texts that look like numbers or dates are laid out.
     layouts: Variety,
 }
@@ -28,10 +30,16 @@ impl Stated {
 
     pub fn add_text(&mut self, text: &str) {
         self.texts += 1;
-        let is_lookalike = is_lookalike(text);
-        self.has_readable_text = self.has_readable_text || is_lookalike || number::is_plain(text);
-        if is_lookalike && self.lookalikes.len() <= MAX_LOOKALIKES && !self.lookalikes.contains(text) {
-            self.lookalikes.insert(text.to_string());
+        let (is_lookalike, is_respelling) = (is_lookalike(text), is_respelling(text));
+        self.has_readable_text = self.has_readable_text
+            || is_lookalike
+            || is_respelling
+            || number::canonical(text).is_some()
+            || is_moment(text);
+        for (texts, belongs) in [(&mut self.lookalikes, is_lookalike), (&mut self.respellings, is_respelling)] {
+            if belongs && texts.len() <= MAX_LOOKALIKES && !texts.contains(text) {
+                texts.insert(text.to_string());
+            }
         }
         if !self.layouts.is_varied() && (is_lookalike || text.contains(|c: char| c.is_ascii_digit())) {
             self.layouts += layout(text).map_or(Variety::Many, |layout| Variety::of(&layout));
@@ -53,9 +61,14 @@ impl Stated {
         families
     }
 
-    /// `None` if there are too many to list.
-    pub fn lookalikes(&self) -> Option<&BTreeSet<String>> {
-        Some(&self.lookalikes).filter(|texts| texts.len() <= MAX_LOOKALIKES)
+    /// The texts that must not be read, or `None` if there are too many to list. Against other stated text,
+    /// that goes for dates and booleans too.
+    pub fn lookalikes(&self, is_against_stated_text: bool) -> Option<BTreeSet<String>> {
+        let mut texts = self.lookalikes.clone();
+        if is_against_stated_text {
+            texts.extend(self.respellings.iter().cloned());
+        }
+        (texts.len() <= MAX_LOOKALIKES).then_some(texts)
     }
 
     /// Whether different texts are different values even when they are read, since all are laid out in one way.
@@ -68,6 +81,7 @@ impl Stated {
         self.texts += other.texts;
         self.has_readable_text |= other.has_readable_text;
         self.lookalikes.extend(other.lookalikes.iter().cloned());
+        self.respellings.extend(other.respellings.iter().cloned());
         self.layouts += other.layouts;
     }
 }
@@ -75,17 +89,26 @@ impl Stated {
 /// Dates are left out: JSON has no other way to write one, and none is a code.
 fn is_lookalike(text: &str) -> bool {
     let is_flag = number::from_boolean_word(text).is_some() && !matches!(text, "true" | "false");
-    let is_decorated = || {
-        let is_moment = text.contains(':') || text.matches(['-', '/']).count() == 2 || is_dotted_date(text);
-        text.contains(|c: char| c.is_ascii_digit()) && !text.contains(char::is_alphabetic) && !is_moment
-    };
+    let is_decorated =
+        || text.contains(|c: char| c.is_ascii_digit()) && !text.contains(char::is_alphabetic) && !is_moment(text);
     is_flag
         || text.starts_with(['[', '{', '"'])
         || number::canonical(text).map_or_else(is_decorated, |read| read != text)
 }
 
-fn is_dotted_date(text: &str) -> bool {
-    super::DateOrder::Dmy.read(text).is_some()
+/// A date or time that is written as stored ones are loaded is left out, since no other text reads as it does.
+fn is_respelling(text: &str) -> bool {
+    let is_as_stored = || {
+        time::canonical_date(text).is_some_and(|own| own == text)
+            || time::canonical_time(text).is_some_and(|own| own == text)
+    };
+    matches!(text.trim(), "true" | "false" | "null") || (is_moment(text) && !is_as_stored())
+}
+
+/// A quick and generous test, since it runs on every text cell.
+fn is_moment(text: &str) -> bool {
+    let count = |marks: &[u8]| text.bytes().filter(|byte| marks.contains(byte)).count();
+    text.len() <= 64 && count(b"0123456789") >= 3 && (count(b":") > 0 || count(b"-/. ") >= 2)
 }
 
 /// For a plain number, how many decimals it has. For an ISO date, all but its digits, and its offset.

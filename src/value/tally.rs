@@ -85,6 +85,7 @@ pub struct Tally {
     /// Text such as `n/a` or `see note 3`, which may stand in for a missing value of any kind.
     words: u64,
     word_variety: Variety,
+    boolean_variety: Variety,
     /// Text with digits, such as `007` or `2.0.1`, which suggests that the other cells are codes too.
     pub codes: u64,
     /// Integers other than 0 and 1.
@@ -200,7 +201,11 @@ impl Tally {
                     .map_or(OTHER_LETTER, |bit| 1 << bit),
                 _ => 0,
             };
-            if number::from_boolean_word(cell).is_some() { self.booleans += 1 } else { self.add_text(cell) }
+            if number::from_boolean_word(cell).is_none() {
+                return self.add_text(cell);
+            }
+            self.booleans += 1;
+            self.boolean_variety += Variety::of(cell);
         } else if !self.add_number(cell) && !self.add_moment(cell) {
             self.add_text(cell);
         }
@@ -273,6 +278,24 @@ impl Tally {
         codes * 100 > cells
     }
 
+    /// Whether some cell does not read as a value of the family.
+    pub fn has_strays(&self, family: Family) -> bool {
+        let moments = self.dates + self.timestamps;
+        let fitting = match family.domain() {
+            Domain::Number if family == Family::Boolean => self.booleans + self.numbers,
+            Domain::Number => self.numbers,
+            Domain::Date | Domain::Timestamp => moments,
+            Domain::Time => self.times,
+            _ => return false,
+        };
+        fitting < self.numbers + moments + self.times + self.booleans + self.words + self.codes
+    }
+
+    /// Whether its single letters could be booleans: those of one pair, and no other.
+    pub fn has_letters_that_fit(&self) -> bool {
+        self.letters & !T_AND_F == 0 || self.letters & !Y_AND_N == 0 || self.letters == OTHER_LETTER
+    }
+
     /// The family of a column in two files. They may each have a pair of letters of their own for true and false.
     pub fn family_with(&self, other: &Tally) -> Family {
         let mut both = *self;
@@ -290,11 +313,14 @@ impl Tally {
         let with_digits = numbers + moments + self.times + self.codes;
         // One word that stands for every missing value says nothing of the rest, however often it comes.
         let words = if self.word_variety.is_varied() { self.words } else { 0 };
-        let holds = |cells: u64| cells > 0 && cells >= words + self.booleans && (with_digits - cells) * 100 <= cells;
-        let has_one_pair_of_letters = self.letters & !T_AND_F == 0 || self.letters & !Y_AND_N == 0;
-        let has_letters_that_fit = has_one_pair_of_letters || self.letters == OTHER_LETTER;
+        let flags = if self.boolean_variety.is_varied() { self.booleans } else { 0 };
+        let holds = |cells: u64| cells > 0 && cells >= words + flags && (with_digits - cells) * 100 <= cells;
         match () {
-            () if self.booleans > words && has_letters_that_fit && with_digits == numbers && self.non_flags == 0 => {
+            () if self.booleans > words
+                && self.has_letters_that_fit()
+                && with_digits == numbers
+                && self.non_flags == 0 =>
+            {
                 Family::Boolean
             }
             () if holds(numbers) && self.most_decimals == 0 => Family::Integer,
@@ -342,6 +368,7 @@ impl AddAssign for Tally {
         self.booleans += other.booleans;
         self.letters |= other.letters;
         self.word_variety += other.word_variety;
+        self.boolean_variety += other.boolean_variety;
         self.words += other.words;
         self.codes += other.codes;
         self.non_flags += other.non_flags;

@@ -29,7 +29,7 @@ pub fn load(source: &Source, options: &FileOptions, loader: &mut Loader) -> Resu
         layout.syntax = workable_quoting(&text, &layout, loader)?;
     }
     loader.leave_out(layout.titles.clone(), &source.name, &format!("on line {}", layout.first_line));
-    read_rows(&text, &layout, options, loader)
+    read_rows(&source.name, &text, &layout, options, loader)
 }
 
 /// The delimiter and the quote of a file that starts with its header, and is not spaced.
@@ -179,16 +179,19 @@ fn has_escaped_quote(text: &Text) -> Result<bool> {
     Ok(false)
 }
 
-fn read_rows(text: &Text, layout: &Layout, options: &FileOptions, loader: &mut Loader) -> Result<()> {
+fn read_rows(name: &str, text: &Text, layout: &Layout, options: &FileOptions, loader: &mut Loader) -> Result<()> {
     let (mut records, mut record) = (Records::new(text.open()?, layout.syntax), Record::default());
     records.skip_to_line(layout.first_line).map_err(|fault| describe(fault, records.line, records.line))?;
     let mut columns: Option<Vec<usize>> = None;
-    let mut required = 0;
+    let (mut required, mut blank_rows) = (0, 0);
     loader.set_delimiter(layout.syntax.delimiter);
     while records.read(&mut record).map_err(|fault| describe(fault, record.line, records.line))? {
-        if record.is_blank() {
+        // In a file of one column, that is how NULL is written.
+        let is_a_row = record.len() == 1 && columns.as_ref().is_some_and(|columns| columns.len() == 1);
+        if record.is_blank() && !is_a_row {
             continue;
         }
+        blank_rows += u64::from(record.is_blank());
         let Some(columns) = &columns else {
             let has_header = options.header_line != Some(0);
             let names: Vec<String> =
@@ -202,6 +205,9 @@ fn read_rows(text: &Text, layout: &Layout, options: &FileOptions, loader: &mut L
             continue;
         };
         push_row(&record, columns, required, options, loader)?;
+    }
+    if blank_rows > 0 {
+        loader.note(format!("{name} has one column, so {} counted among its rows", counted(blank_rows, "blank line")));
     }
     let reader =
         columns.map(|columns| Reader::Delimited { syntax: layout.syntax, first_line: layout.first_line, columns });

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::phrase::counted;
-use crate::value::{Family, Tally};
+use crate::value::{Domain, Family, Tally};
 
 /// How many rows are looked at to find the layout.
 pub const SAMPLE_ROWS: usize = 200;
@@ -16,21 +16,19 @@ const MAX_TITLE_ROWS: usize = 20;
 #[derive(Clone, Default)]
 pub struct Titles {
     pub rows: usize,
-    /// Their cells, but for numbers and dates. A row of data that was taken for names had none in those columns.
-    words: Vec<String>,
-    /// Nothing shows that the header is not a row of data with notes beside it.
-    is_doubtful: bool,
+    /// Those of their cells that could be data.
+    doubtful: Vec<String>,
 }
 
 impl Titles {
     pub fn add(&mut self, other: Titles) {
         self.rows += other.rows;
-        self.words.extend(other.words);
-        self.is_doubtful |= other.is_doubtful;
+        self.doubtful.extend(other.doubtful);
     }
 
+    /// A file with no titles shows, by its names, that the other's header is the right one.
     pub fn may_hide_a_difference(&self, other: &Titles) -> bool {
-        self.is_doubtful && other.is_doubtful && self.words != other.words
+        self.rows > 0 && other.rows > 0 && self.doubtful != other.doubtful
     }
 
     /// `place` is the header's line or row, in words.
@@ -46,14 +44,22 @@ impl Titles {
 pub fn titles(rows: &[Vec<String>], lines: &[u64]) -> Titles {
     let sample = Sample::new(rows, lines);
     let evident = (0..rows.len().min(MAX_TITLE_ROWS + 1)).find(|&index| sample.is_evident_header(index));
-    let position = evident.unwrap_or_else(|| sample.likely_header());
-    let words =
-        rows[..position].iter().flatten().map(|cell| cell.trim()).filter(|cell| !cell.is_empty() && !is_value(cell));
-    Titles {
-        rows: position,
-        words: words.map(str::to_string).collect(),
-        is_doubtful: position > 0 && evident.is_none() && !sample.follows_a_blank_line(position),
-    }
+    let candidate = evident.or_else(|| sample.first_wide_row()).unwrap_or(0);
+    let position = match sample.table_above(candidate) {
+        Some(first) => first,
+        None if looks_like_names(rows.get(candidate).map_or(&[], Vec::as_slice)) => candidate,
+        None => 0,
+    };
+    let is_sure = evident == Some(position) || sample.follows_a_blank_line(position);
+    let could_be_a_table = rows[..position].iter().filter(|row| sample.is_like_a_table_row(row)).count() > 1;
+    let could_be_data = |cell: &&String| match family(cell).domain() {
+        _ if could_be_a_table => true,
+        Domain::Number => true,
+        Domain::Text => !is_sure && !ends_in_a_date(std::slice::from_ref(cell)),
+        _ => false,
+    };
+    let cells = rows[..position].iter().flatten().filter(|cell| is_filled(cell)).filter(could_be_data);
+    Titles { rows: position, doubtful: cells.map(|cell| cell.trim().to_string()).collect() }
 }
 
 struct Sample<'a> {
@@ -90,11 +96,6 @@ impl<'a> Sample<'a> {
         let is_title = |(at, row): (usize, &Vec<String>)| {
             !self.fits(row) || filled(row) < filled(names) || (at == 0 && filled(row) == 2 && ends_in_a_date(row))
         };
-        // Below rows that could be the table, values further right may be those of a note.
-        let end = match self.rows_like_a_table(index) {
-            Some((first, end)) if index - first > 1 && !self.follows_a_blank_line(index) => end,
-            _ => names.len(),
-        };
         let heads_values = |column: usize| {
             let below = self.rows[index + 1..].iter().take(MAX_TITLE_ROWS).filter_map(|row| row.get(column));
             let mut cells = below.filter(|cell| is_filled(cell)).peekable();
@@ -104,35 +105,32 @@ impl<'a> Sample<'a> {
             && filled(names) >= self.most_filled.min(2)
             && looks_like_names(names)
             && above.iter().enumerate().all(is_title)
-            && (0..end.min(names.len())).any(heads_values)
+            && (0..names.len()).any(heads_values)
     }
 
-    /// The first row that fills much of the table's width, if it is of names.
-    fn likely_header(&self) -> usize {
+    fn first_wide_row(&self) -> Option<usize> {
         let is_title = |row: &Vec<String>| {
             let is_short = span(row).end < self.end && filled(row) * 2 <= self.most_filled;
             let has_a_date_at_the_right = filled(row) < span(row).len() && filled(row) <= 3 && ends_in_a_date(row);
             !self.fits(row) || is_short || has_a_date_at_the_right
         };
-        let candidate = self.rows.iter().take(MAX_TITLE_ROWS + 1).position(|row| !is_title(row));
-        let Some(index) = candidate else { return 0 };
-        let below = &self.rows[index + 1..];
-        match self.rows_like_a_table(index) {
-            // The rows below are no wider than those above, so this one only has notes beside it.
-            Some((first, end)) if below.iter().filter(|row| span(row).end > end).count() * 2 <= below.len() => first,
-            _ if looks_like_names(&self.rows[index]) => index,
-            _ => 0,
-        }
+        self.rows.iter().take(MAX_TITLE_ROWS + 1).position(|row| !is_title(row))
     }
 
-    /// The first of the rows right above `index` that could be a narrower table, and the column at which it ends.
-    fn rows_like_a_table(&self, index: usize) -> Option<(usize, usize)> {
-        let is_like_names = |row: &Vec<String>| {
-            let is_label = |cell: &String| cell.trim_end().ends_with(':');
-            row.len() == self.width && filled(row) > 1 && filled(row) == span(row).len() && !row.iter().any(is_label)
-        };
-        let first = self.rows[..index].iter().position(is_like_names)?;
-        Some((first, span(&self.rows[first]).end))
+    /// The header of a narrower table above a row, if that row is likelier a note beside the table or below it.
+    fn table_above(&self, index: usize) -> Option<usize> {
+        let first = self.rows[..index].iter().position(|row| self.is_like_a_table_row(row) && looks_like_names(row))?;
+        let (above, below, end) = (&self.rows[first + 1..index], &self.rows[index + 1..], span(&self.rows[first]).end);
+        let goes_on_below = below.iter().filter(|row| span(row).end > end).count() * 2 <= below.len();
+        let with_values = above.iter().filter(|row| row.iter().any(|cell| is_value(cell))).count();
+        let is_the_larger_part = with_values > 1 && with_values >= below.len();
+        let has_no_rows = above.is_empty() && self.follows_a_blank_line(index);
+        ((goes_on_below && !has_no_rows) || is_the_larger_part).then_some(first)
+    }
+
+    fn is_like_a_table_row(&self, row: &[String]) -> bool {
+        let is_label = |cell: &String| cell.trim_end().ends_with(':');
+        row.len() == self.width && filled(row) > 1 && filled(row) == span(row).len() && !row.iter().any(is_label)
     }
 }
 
@@ -171,7 +169,8 @@ fn ends_in_a_date(row: &[String]) -> bool {
 fn looks_like_names(row: &[String]) -> bool {
     let row = &row[..span(row).end];
     let values = row.iter().filter(|cell| is_value(cell)).count();
-    values == 0 || (values >= 3 && !is_value(&row[0]) && is_series(&row[row.len() - values..]))
+    let are_two_years = values == 2 && row.iter().rev().take(2).all(|cell| matches!(cell.parse(), Ok(1900..2100_u16)));
+    values == 0 || ((values >= 3 || are_two_years) && !is_value(&row[0]) && is_series(&row[row.len() - values..]))
 }
 
 fn is_series(cells: &[String]) -> bool {
@@ -221,6 +220,7 @@ mod tests {
         assert_eq!(header_of(&["Sales, March", "id,v,w", "1,p,a", "2,q,b"]), 1);
         assert_eq!(header_of(&["Sales,,2031-05-01", "id,v,w", "1,p,a"]), 1);
         assert_eq!(header_of(&["Sales,2031-05-01", "id,v", "1,p"]), 1);
+        assert_eq!(header_of(&["Sales,,", "region,2030,2031", "EU,1,2"]), 1);
         assert_eq!(header_of(&["Staff,,Printed 1 May 2031", "name,city,team", "ann,Paris,red"]), 1);
         assert_eq!(header_of(&["Report,Sales,,", "Owner,Ann,,", "name,city,team,qty", "bob,Rome,red,1"]), 2);
         assert_eq!(header_of(&["Sales,,,,", "id,v,,,", "1,p,,call,urgent", "2,q,,,"]), 1);
@@ -233,6 +233,9 @@ mod tests {
         assert_eq!(header_of(&[",a", "p,q"]), 0);
         assert_eq!(header_of(&["a,b", "p,q,", "r,s,"]), 0);
         assert_eq!(header_of(&["name,city,,", "bob,Rome,call,urgent"]), 0);
+        assert_eq!(header_of(&[",qty,comment", "ann,1,", "bob,n/a,call", "cy,6,"]), 0);
+        assert_eq!(header_of(&["name,qty,,", "ann,1,,", "bob,n/a,,Checked", "cy,6,,"]), 0);
+        assert_eq!(header_of(&["id,qty,", "1,10,", "2,5,", "", "Made by,Checked by,Date", "Ann,Bob,2031-04-01"]), 0);
         assert_eq!(header_of(&["name,city,,", "ann,Paris,,", "bob,Rome,call,urgent", "cy,Oslo,,"]), 0);
         assert_eq!(header_of(&["name,city,,", "ann,Paris,,", "bob,Rome,total,count", "cy,Oslo,5,6", "di,Bern,,"]), 0);
     }

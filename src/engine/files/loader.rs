@@ -15,6 +15,8 @@ use crate::sql::fill;
 use crate::stop::Stop;
 use crate::value::{Family, Shape};
 
+/// Stands for the delimiter of parts that do not share one. They need not share any other convention either.
+pub const MIXED_DELIMITERS: u8 = 0;
 const MAX_COLUMNS: usize = 16_384;
 const BATCH_BYTES: usize = 8 << 20;
 
@@ -120,7 +122,8 @@ impl<'a> Loader<'a> {
     }
 
     pub fn set_delimiter(&mut self, delimiter: u8) {
-        self.table.delimiter = Some(delimiter);
+        let is_another = self.table.delimiter.is_some_and(|earlier| earlier != delimiter);
+        self.table.delimiter = Some(if is_another { MIXED_DELIMITERS } else { delimiter });
     }
 
     pub fn column(&mut self, position: usize) -> &mut LoadedColumn {

@@ -26,7 +26,8 @@ impl Source {
     /// Pipes are copied to `scratch` first.
     pub fn find(pattern: &str, format: Option<FileFormat>, scratch: &Path, stop: &Stop) -> Result<Vec<Source>> {
         let found = parts(pattern)?;
-        if found.is_empty() {
+        // A job that had no rows to write leaves only its marker.
+        if found.is_empty() && !Path::new(pattern).join("_SUCCESS").is_file() {
             return Err(not_found(pattern));
         }
         let source = |Part { path, folders }: Part| {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::loader::{LoadedColumn, Table, stored_name};
+use super::loader::{LoadedColumn, MIXED_DELIMITERS, Table, stored_name};
 use super::{Request, Store};
 use crate::error::{Context, Result};
 use crate::schema::{Column, FileColumn, INNER_PREFIX, Schema};
@@ -122,6 +122,9 @@ impl WholeFile {
 
 /// The user's word settles a convention, then the column's own cells, then the rest of the file.
 fn spelling(request: &Request, delimiter: Option<u8>, column: &Tally, file: &Tally) -> Spelling {
+    if delimiter == Some(MIXED_DELIMITERS) {
+        return Spelling { decimal_mark: request.options.decimal_mark, date_order: request.options.date_order };
+    }
     let marks = if column.marks.is_empty() { file.marks } else { column.marks };
     let orders = if column.orders.is_empty() { file.orders } else { column.orders };
     // Where the comma is the decimal mark, files are delimited by something else, mostly semicolons.

@@ -13,17 +13,42 @@ use crate::value::{Family, Shape, interval, number};
 /// The Julian day on which 1970 began.
 const JULIAN_EPOCH: i128 = 2_440_588;
 
-/// `shape` is that of the array, and `joined` the family of its column over all parts.
-pub fn texts(array: &ArrayRef, shape: Option<&Shape>, joined: Family) -> Result<Vec<Option<String>>> {
-    match shape {
+/// `shapes` are that of the array, and that of its column over all parts. A column of nothing but NULL has none.
+pub fn texts(array: &ArrayRef, shapes: Option<(&Shape, &Shape)>) -> Result<Vec<Option<String>>> {
+    match shapes {
         None => Ok(vec![None; array.len()]),
-        Some(shape @ (Shape::List(_) | Shape::Record(_) | Shape::Map(..))) => {
-            Ok(nodes(array, shape)?.into_iter().map(|node| (node != Node::Null).then(|| node.print())).collect())
+        Some((shape @ (Shape::List(_) | Shape::Record(_) | Shape::Map(..)), joined)) => {
+            let print = |mut node: Node| {
+                if shape != joined {
+                    add_missing_fields(&mut node, joined);
+                }
+                (node != Node::Null).then(|| node.print())
+            };
+            Ok(nodes(array, shape)?.into_iter().map(print).collect())
         }
-        Some(Shape::Scalar(Family::Boolean)) if joined == Family::Decimal => {
-            scalars(&cast(array, &DataType::Int8)?, joined)
+        Some((Shape::Scalar(Family::Boolean), Shape::Scalar(Family::Decimal))) => {
+            scalars(&cast(array, &DataType::Int8)?, Family::Integer)
         }
-        Some(shape) => scalars(array, shape.family()),
+        Some((shape, _)) => scalars(array, shape.family()),
+    }
+}
+
+/// A field that only other parts have is NULL in this one, as a column would be.
+fn add_missing_fields(node: &mut Node, shape: &Shape) {
+    match node {
+        Node::Array(elements) => elements.iter_mut().for_each(|element| add_missing_fields(element, shape.element())),
+        Node::Object(members) => {
+            for (name, member) in members.iter_mut() {
+                shape.member(name).into_iter().for_each(|own| add_missing_fields(member, own));
+            }
+            let Shape::Record(fields) = shape else { return };
+            for (name, _) in fields {
+                if !members.iter().any(|(own, _)| own == name) {
+                    members.push((name.clone(), Node::Null));
+                }
+            }
+        }
+        _ => {}
     }
 }
 

@@ -39,8 +39,12 @@ fn read(file: &ParquetFile, loader: &mut Loader) -> Result<()> {
         let batch = batch?;
         let mut columns = Vec::new();
         for ((array, shape), &position) in batch.columns().iter().zip(&file.shapes).zip(&positions) {
-            let family = loader.column(position).shape.as_ref().map_or(Family::Text, Shape::family);
-            columns.push((position, family, cells::texts(array, shape.as_ref(), family)?));
+            let joined = loader.column(position).shape.as_ref();
+            columns.push((
+                position,
+                joined.map_or(Family::Text, Shape::family),
+                cells::texts(array, shape.as_ref().zip(joined))?,
+            ));
         }
         for row in 0..batch.num_rows() {
             for (position, family, texts) in &columns {
@@ -85,7 +89,7 @@ fn joined_family(first: Family, second: Family) -> Family {
     match (first.domain(), second.domain()) {
         // A float's text is its shortest decimal, so as a decimal it loses nothing.
         (Domain::Number, Domain::Number) => Family::Decimal,
-        (own, other) if own.is_calendar() && other.is_calendar() => first.max(second),
+        (own, other) if own.is_calendar() && other.is_calendar() => Family::Timestamp,
         (own, other) if own == other => first,
         (Domain::Binary, Domain::Text | Domain::Geometry) | (Domain::Text | Domain::Geometry, Domain::Binary) => {
             Family::Binary

@@ -128,8 +128,10 @@ fn bodies(requests: Both<&Request>) -> Option<(Both<Body>, Vec<String>)> {
         names.iter().all(|name| !name.trim().is_empty()).then_some((Body { source, header_bytes, marks }, names))
     };
     let ((source, names), (target, target_names)) = (of(Side::Source)?, of(Side::Target)?);
-    let is_alike =
-        names == target_names && source.marks == target.marks && requests.source.options == requests.target.options;
+    let is_alike = names.len() > 1
+        && names == target_names
+        && source.marks == target.marks
+        && requests.source.options == requests.target.options;
     is_alike.then_some((Both::new(source, target), names))
 }
 

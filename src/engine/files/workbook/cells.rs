@@ -121,6 +121,8 @@ impl Workbook {
             let written = || format!("={}", formula.trim_start_matches("of:="));
             match result {
                 Data::Empty => drop(missing.insert(position, written())),
+                Data::Float(_) if *result == placeholder => drop(missing.insert(position, written())),
+                // Empty text is a common result, so it tells only if every formula has it.
                 _ if *result == placeholder && !has_result => drop(placeholders.insert(position, written())),
                 _ => has_result = true,
             }

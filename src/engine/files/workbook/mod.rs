@@ -22,6 +22,8 @@ const MAX_NOTE_LINES: usize = 20;
 pub struct Sheet {
     pub name: String,
     pub is_hidden: bool,
+    /// It has only a few lines of text, in one column.
+    pub is_notes: bool,
 }
 
 pub fn sheets(source: &Source) -> Result<Vec<Sheet>> {
@@ -31,10 +33,15 @@ pub fn sheets(source: &Source) -> Result<Vec<Sheet>> {
 fn sheets_with_data(workbook: &mut Workbook) -> Result<Vec<Sheet>> {
     let mut sheets = Vec::new();
     for (name, is_hidden) in workbook.worksheets() {
-        let mut has_data = false;
-        workbook.each_cell(&name, &BTreeMap::new(), |_| Ok(std::mem::replace(&mut has_data, true)))?;
-        if has_data || !workbook.unsaved_formulas(&name)?.is_empty() {
-            sheets.push(Sheet { name, is_hidden });
+        let (mut cells, mut first_column, mut is_notes) = (0, None, true);
+        workbook.each_cell(&name, &BTreeMap::new(), |cell| {
+            cells += 1;
+            let is_in_line = *first_column.get_or_insert(cell.position.1) == cell.position.1;
+            is_notes = cells <= MAX_NOTE_LINES && cell.family == Family::Text && is_in_line;
+            Ok(is_notes)
+        })?;
+        if cells > 0 || !workbook.unsaved_formulas(&name)?.is_empty() {
+            sheets.push(Sheet { name, is_hidden, is_notes: is_notes && cells > 0 });
         }
     }
     Ok(sheets)
@@ -76,43 +83,26 @@ fn choose_sheet(
     if let Some(index) = loader.request.other_sheet.and_then(|wanted| find_name(wanted, &names).ok()?) {
         return Ok(Some(names[index].clone()));
     }
-    let (hidden, visible): (Vec<_>, Vec<_>) =
-        sheets_with_data(workbook)?.into_iter().partition(|sheet| sheet.is_hidden);
-    let [hidden, visible] =
-        [hidden, visible].map(|sheets| sheets.into_iter().map(|sheet| sheet.name).collect::<Vec<_>>());
-    if !visible.is_empty() && !hidden.is_empty() {
-        loader.note(format!("{}: hidden sheets were not compared: {}", source.name, listed(&hidden)));
-    }
-    let mut candidates = if visible.is_empty() { hidden } else { visible };
-    if candidates.len() > 1 && !loader.request.is_against_workbook {
-        let mut tables = Vec::new();
-        for name in &candidates {
-            tables.extend((!holds_only_notes(workbook, name)?).then(|| name.clone()));
+    let (mut sheets, is_against_workbook) = (sheets_with_data(workbook)?, loader.request.is_against_workbook);
+    let mut leave_out = |what: &str, is_left_out: fn(&Sheet) -> bool| {
+        if sheets.iter().any(is_left_out) && !sheets.iter().all(is_left_out) {
+            let names: Vec<String> =
+                sheets.extract_if(.., |sheet| is_left_out(sheet)).map(|sheet| sheet.name).collect();
+            loader.note(format!("{}: {what} were not compared: {}", source.name, listed(&names)));
         }
-        if let [table] = tables.as_slice() {
-            let notes = listed(candidates.iter().filter(|name| *name != table));
-            loader.note(format!("{}: sheets of a few lines of text were not compared: {notes}", source.name));
-            return Ok(tables.pop());
-        }
+    };
+    leave_out("hidden sheets", |sheet| sheet.is_hidden);
+    if !is_against_workbook {
+        leave_out("sheets of a few lines of text", |sheet| sheet.is_notes);
     }
-    if candidates.len() > 1 {
-        return Err(Error::new(format!("several sheets hold data: {}", listed(&candidates)))
-            .hint("name one with --source-sheet or --target-sheet, or compare them all with `whydiff schemas`"));
+    if sheets.len() > 1 {
+        return Err(Error::new(format!(
+            "several sheets hold data: {}",
+            listed(sheets.iter().map(|sheet| &sheet.name))
+        ))
+        .hint("name one with --source-sheet or --target-sheet, or compare them all with `whydiff schemas`"));
     }
-    Ok(candidates.pop())
-}
-
-/// Whether a sheet has only a few lines of text in one column.
-fn holds_only_notes(workbook: &mut Workbook, sheet: &str) -> Result<bool> {
-    let (mut lines, mut first_column, mut is_notes) = (0, None, true);
-    workbook.each_cell(sheet, &BTreeMap::new(), |cell| {
-        lines += 1;
-        is_notes = lines <= MAX_NOTE_LINES
-            && cell.family == Family::Text
-            && *first_column.get_or_insert(cell.position.1) == cell.position.1;
-        Ok(is_notes)
-    })?;
-    Ok(is_notes)
+    Ok(sheets.pop().map(|sheet| sheet.name))
 }
 
 /// The texts of rows that are not blank, by line and by column.
