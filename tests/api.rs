@@ -299,6 +299,8 @@ fn callers_stay_within_the_configuration() {
     let folder = project("");
     std::os::unix::fs::symlink("../private.csv", folder.path().join("exports/link.csv")).unwrap();
     std::os::unix::fs::symlink("..", folder.path().join("exports/up")).unwrap();
+    folder.write("exports/day=1/part-0.csv", "id\n1\n");
+    std::os::unix::fs::symlink("../../private.csv", folder.path().join("exports/day=1/part-1.csv")).unwrap();
     let (server, outside) = (Served::start(&folder), folder.path().join("private.csv").display().to_string());
     let files = [
         "private.csv",
@@ -306,6 +308,8 @@ fn callers_stay_within_the_configuration() {
         "exports/../private.csv",
         "exports/link.csv",
         "exports/*.csv",
+        "exports/day=1",
+        "exports/day=*",
         "exports/up/privat",
         "exports/.*/private.csv",
         "-",

@@ -69,6 +69,8 @@ fn runs_at_the_same_time_keep_each_others_watermarks() {
 
 #[test]
 fn no_values_gives_no_least_or_greatest_value() {
+    // The edges of a histogram's bins are round numbers, whatever the values are.
+    let edges = regex::Regex::new(r"\d+ to \d+|\d+ and above|below \d+").unwrap();
     for rows in [1, 40] {
         let folder = Folder::new();
         let file = |first: u64| {
@@ -89,8 +91,6 @@ fn no_values_gives_no_least_or_greatest_value() {
                 format,
             ]);
             let shown = run.stdout.replace(',', "");
-            // The edges of a histogram's bins are round numbers, whatever the values are.
-            let edges = regex::Regex::new(r"\d+ to \d+|\d+ and above|below \d+").unwrap();
             let shown = if rows > 1 { edges.replace_all(&shown, "").into_owned() } else { shown };
             assert!(
                 run.status == Some(1) && !shown.contains("85000") && !shown.contains("92000"),

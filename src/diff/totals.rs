@@ -195,7 +195,7 @@ fn control_total(plan: &Plan, column: usize, source: Figures, target: Figures) -
         pairs.any(|pair| pair.sides.any(|side| matches!(side.family(), Family::Float32 | Family::Float64)));
     let rounded = has_floats || source.is_rounded || target.is_rounded;
     let [source, expected, target] = [source.own, source.expected, target.own].map(|sum| match rounded {
-        true if sum.abs() > BigDecimal::from(EXACT_FLOATS) => sum.with_prec(STEADY_DIGITS),
+        true if sum.abs() > EXACT_FLOATS => sum.with_prec(STEADY_DIGITS),
         true => sum.with_scale_round(6, RoundingMode::HalfEven),
         false => sum,
     });

@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Context, Error, Result};
+use crate::parts::files_named;
 use crate::spec::SpecFile;
 
 const MAX_LISTED: usize = 2_000;
@@ -51,10 +52,7 @@ impl Folders {
         let stays_inside = rest.is_some_and(|rest| rest.components().all(|part| matches!(part, Component::Normal(_))));
         let path = self.base.join(&own);
         let text = path.to_string_lossy().into_owned();
-        let matches = || match path.exists() {
-            true => crate::parts::files_named(&text),
-            false => glob::glob(&text).into_iter().flatten().flatten().filter(|found| !found.is_dir()).collect(),
-        };
+        let matches = || files_named(&text);
         match stays_inside
             .then(matches)
             .is_some_and(|files| !files.is_empty() && files.iter().all(|file| self.holds(file)))

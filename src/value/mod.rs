@@ -21,6 +21,7 @@ mod sum;
 mod tally;
 pub mod time;
 mod tolerance;
+mod votes;
 pub mod xml;
 
 use serde::{Deserialize, Serialize};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::tally::Variety;
+use super::votes::Variety;
 use super::{Family, number, time};
 
 /// With more of them than this, a column that also has stored values is compared as text.

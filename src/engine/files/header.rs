@@ -2,7 +2,6 @@
 //!
 //! Rows above the header are left out, so a row is passed over only when it is unlike the table below it.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::phrase::counted;
@@ -177,31 +176,6 @@ fn is_series(cells: &[String]) -> bool {
     cells.windows(2).all(|pair| pair[0].len() == pair[1].len() && pair[0] < pair[1])
 }
 
-/// Trims names, and makes each unique.
-pub fn names(header: &[String]) -> Vec<String> {
-    unique(
-        &header
-            .iter()
-            .map(|name| name.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}'))
-            .collect::<Vec<_>>(),
-    )
-}
-
-/// The second `price` is `price_2`, and a blank name is made from its place.
-pub fn unique(written: &[&str]) -> Vec<String> {
-    let mut taken: HashSet<String> = HashSet::new();
-    let name_of = |(index, name): (usize, &&str)| {
-        let base = if name.is_empty() { unnamed(index) } else { name.replace('\0', "\u{fffd}") };
-        let numbered = (2..).map(|number| format!("{base}_{number}")).filter(|name| !written.contains(&name.as_str()));
-        std::iter::once(base.clone()).chain(numbered).find(|name| taken.insert(name.clone())).unwrap_or_default()
-    };
-    written.iter().enumerate().map(name_of).collect()
-}
-
-pub fn unnamed(index: usize) -> String {
-    format!("column_{}", index + 1)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -238,10 +212,5 @@ mod tests {
         assert_eq!(header_of(&["id,qty,", "1,10,", "2,5,", "", "Made by,Checked by,Date", "Ann,Bob,2031-04-01"]), 0);
         assert_eq!(header_of(&["name,city,,", "ann,Paris,,", "bob,Rome,call,urgent", "cy,Oslo,,"]), 0);
         assert_eq!(header_of(&["name,city,,", "ann,Paris,,", "bob,Rome,total,count", "cy,Oslo,5,6", "di,Bern,,"]), 0);
-    }
-
-    #[test]
-    fn repeated_and_blank_names() {
-        assert_eq!(names(&[" a ", "a", "a_2", ""].map(String::from)), ["a", "a_3", "a_2", "column_4"]);
     }
 }

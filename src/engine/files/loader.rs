@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use duckdb::arrow::array::{ArrayBuilder, ArrayRef, BooleanArray, RecordBatch, StringBuilder};
 
 use super::cell::{Cell, Contents};
-use super::header::{self, Titles};
+use super::header::Titles;
+use super::names;
 use super::portable::Reader;
 use super::source::Source;
 use super::{Request, Store};
@@ -134,7 +135,7 @@ impl<'a> Loader<'a> {
         if header.len() > MAX_COLUMNS {
             return Err(too_many_columns());
         }
-        let columns = self.columns_named(&header::names(header))?;
+        let columns = self.columns_named(&names::of_header(header))?;
         for (&column, written) in columns.iter().zip(header) {
             self.table.columns[column].is_unnamed = written.trim().is_empty();
         }
@@ -178,7 +179,7 @@ impl<'a> Loader<'a> {
         let mut builder = StringBuilder::with_capacity(0, 0);
         builder.append_nulls(self.batch_rows);
         self.builders.push(builder);
-        let shown = if name.is_empty() { header::unnamed(position) } else { name.replace('\0', "\u{fffd}") };
+        let shown = if name.is_empty() { names::unnamed(position) } else { name.replace('\0', "\u{fffd}") };
         self.table.columns.push(LoadedColumn { name: shown, ..LoadedColumn::default() });
         self.positions.insert(name.to_string(), position);
         Ok(position)

@@ -9,6 +9,7 @@ mod delimited;
 mod header;
 mod json;
 mod loader;
+mod names;
 mod parquet;
 mod portable;
 mod records;

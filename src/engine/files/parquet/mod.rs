@@ -8,8 +8,8 @@ mod file;
 mod in_place;
 
 use super::cell::Cell;
-use super::header;
 use super::loader::Loader;
+use super::names;
 use super::source::Source;
 use crate::error::Result;
 use crate::value::{Domain, Family, Shape};
@@ -25,7 +25,7 @@ pub fn load(sources: &[Source], loader: &mut Loader) -> Result<()> {
 }
 
 fn declare(file: &ParquetFile, loader: &mut Loader) -> Result<Vec<usize>> {
-    let positions = loader.columns_named(&header::unique(&file.names()))?;
+    let positions = loader.columns_named(&names::unique(&file.names()))?;
     for (&position, shape) in positions.iter().zip(&file.shapes) {
         let column = loader.column(position);
         column.shape = joined(column.shape.take(), shape.clone());

@@ -12,7 +12,7 @@ use std::sync::Mutex;
 use super::cell::Cell;
 use super::loader::{Loader, Table};
 use super::source::Source;
-use super::{Loaded, Request, Store, delimited, header, view};
+use super::{Loaded, Request, Store, delimited, names, view};
 use crate::error::{Error, Result};
 use crate::side::{Both, Side};
 use crate::spec::Resources;
@@ -54,7 +54,7 @@ pub fn compare(
     key: impl Fn(&[String]) -> Option<Vec<usize>>,
 ) -> Option<Comparison> {
     let (request, (bodies, names)) = (requests.source, bodies(requests)?);
-    let key = key(&header::names(&names))?;
+    let key = key(&names::of_header(&names))?;
     let job = cancel::Job {
         bodies: &bodies,
         width: names.len(),

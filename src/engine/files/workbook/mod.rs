@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::cell::Cell;
 use super::header::{self, SAMPLE_ROWS};
 use super::loader::Loader;
+use super::names;
 use super::source::Source;
 use crate::error::{Error, Result};
 use crate::phrase::{counted, listed, suggestion};
@@ -149,12 +150,12 @@ impl SheetTable {
         loader.leave_out(titles, &source.name, &format!("in row {line}"));
         let (header_line, names) = match options.header_line {
             Some(0) => {
-                (0, (0..=last).map(|at| at.checked_sub(margin).map(header::unnamed).unwrap_or_default()).collect())
+                (0, (0..=last).map(|at| at.checked_sub(margin).map(names::unnamed).unwrap_or_default()).collect())
             }
             _ => (line, dense(&sample[&line], 0)),
         };
         let named: Vec<usize> = (0..=last).filter(|&at| !names[at].trim().is_empty()).collect();
-        let own_names = header::names(&names);
+        let own_names = names::of_header(&names);
         let columns = loader.columns_for(&named.iter().map(|&at| own_names[at].clone()).collect::<Vec<_>>())?;
         let columns = named.into_iter().zip(columns).collect();
         Ok(Some(Self { header_line, names, columns, open_row: None, filled: BTreeSet::new() }))
@@ -191,7 +192,7 @@ impl SheetTable {
         if let Some(position) = self.columns.get(&at) {
             return Ok(*position);
         }
-        let mut name = header::unnamed(at);
+        let mut name = names::unnamed(at);
         while self.names.iter().any(|taken| taken.trim() == name) {
             name += "_2";
         }
