@@ -90,6 +90,13 @@ impl Plan {
         pair.tolerance = self.columns[column].tolerance.clone();
         // Otherwise a cell that is only spelled differently would be counted as accepted.
         self.columns[column].prefer_exact_forms(dialects)?;
+        // A file's cell is read in one way, whether it meets the other file's cell or a rule's value.
+        let (own, against_rule) = (&self.columns[column].sides.target, &pair.sides.target.reading);
+        if own.reading.spelling.is_some()
+            && (own.reading.domain, own.reading.against) == (against_rule.domain, against_rule.against)
+        {
+            pair.sides.target = own.clone();
+        }
         let value_index = self.columns.len() + 2 * self.expectations.len();
         self.expectations.push(Expectation {
             column,
