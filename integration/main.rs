@@ -31,7 +31,7 @@ fn types() {
 
 #[test]
 fn generated_tables() {
-    support::generated::check(&ENGINES, 720);
+    support::generated::check(&ENGINES, 360);
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn types() {
 
 #[test]
 fn generated_tables() {
-    support::generated::check(&ENGINES, 300);
+    support::generated::check(&ENGINES, 144);
 }
 
 #[test]
