@@ -141,6 +141,9 @@ impl Kind {
                 || !(self.name == "json"
                     && [left, right].iter().all(|side| side.needs_mariadb == Some(true) || side.type_name == "text"))
         });
+        // MySQL describes a query's SET as text too.
+        let has_one_set = left.type_name.starts_with("set(") != right.type_name.starts_with("set(");
+        runs.retain(|(relations, ..)| **relations == tables || !has_one_set);
         let fault = |(relations, algorithm, key, wanted): (&[String; 2], &[&str], &str, [u64; 4])| {
             let got = folder
                 .diff(&[&[urls[0].as_str(), &relations[0], &urls[1], &relations[1], "--key", key], algorithm].concat())
