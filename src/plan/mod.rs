@@ -183,10 +183,11 @@ impl Plan {
         // Choosing rows by a column says that its texts are the dates or numbers that they look like.
         let mut inputs = self.inputs.clone();
         for side in Side::BOTH {
-            let file = inputs[side].schema.columns[pair[side]].file.as_mut();
-            file.filter(|file| file.stated.families().is_empty())
-                .into_iter()
-                .for_each(|file| file.stated = Stated::default());
+            if let Some(file) = &mut inputs[side].schema.columns[pair[side]].file
+                && file.stated.families().is_empty()
+            {
+                file.stated = Stated::default();
+            }
         }
         let column = Self::new(spec, &inputs, &Mapping::of(vec![*pair], Vec::new()))?;
         match column.columns[0].sides.any(|side| side.reading.zone.is_some()) {

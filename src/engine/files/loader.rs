@@ -64,6 +64,8 @@ pub struct Loader<'a> {
     batch_bytes: usize,
     /// The `name=value` folders of the file being read, but for those that it has a column for.
     folders: Vec<(String, Option<String>)>,
+    /// The column of each, once it has been looked up.
+    folder_columns: Vec<usize>,
 }
 
 /// The table's own name for a column, which no file's name can clash with or break.
@@ -83,6 +85,7 @@ impl<'a> Loader<'a> {
             batch_rows: 0,
             batch_bytes: 0,
             folders: Vec::new(),
+            folder_columns: Vec::new(),
         })
     }
 
@@ -90,18 +93,23 @@ impl<'a> Loader<'a> {
     pub fn each_source(&mut self, sources: &[Source], read: impl Fn(&Source, &mut Self) -> Result<()>) -> Result<()> {
         for source in sources {
             self.folders.clone_from(&source.folders);
+            self.folder_columns.clear();
             source.read(|| read(source, self))?;
             // A file with no rows has the columns too.
-            self.folder_columns()?;
+            self.find_folder_columns()?;
         }
         Ok(())
     }
 
-    fn folder_columns(&mut self) -> Result<Vec<usize>> {
-        let folders = std::mem::take(&mut self.folders);
-        let columns = self.columns_named(&folders.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>());
-        self.folders = folders;
-        columns
+    /// While a file is read its folders only get fewer, so the columns hold for as long as their number does.
+    fn find_folder_columns(&mut self) -> Result<()> {
+        if self.folder_columns.len() != self.folders.len() {
+            let folders = std::mem::take(&mut self.folders);
+            self.folder_columns =
+                self.columns_named(&folders.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>())?;
+            self.folders = folders;
+        }
+        Ok(())
     }
 
     /// `place` is the header's line or row, in words.
@@ -195,8 +203,10 @@ impl<'a> Loader<'a> {
 
     pub fn end_row(&mut self) -> Result<()> {
         if !self.folders.is_empty() {
-            let (columns, folders) = (self.folder_columns()?, std::mem::take(&mut self.folders));
-            for (position, (_, value)) in columns.into_iter().zip(&folders) {
+            self.find_folder_columns()?;
+            let folders = std::mem::take(&mut self.folders);
+            for (index, (_, value)) in folders.iter().enumerate() {
+                let position = self.folder_columns[index];
                 self.push(position, Cell::of_folder(value.as_deref(), self.request.options.null.as_deref()));
             }
             self.folders = folders;

@@ -244,7 +244,10 @@ impl Case {
 
     fn check_whole(&mut self) -> Result<(), String> {
         let truth = self.check_report(&self.run(&[]))?;
-        let Some(database) = self.stores[0].database.as_ref().filter(|_| self.is_one_database()) else { return Ok(()) };
+        if !self.is_one_database() {
+            return Ok(());
+        }
+        let Some(database) = &self.stores[0].database else { return Ok(()) };
         let subject = self.subject();
         let subject: Vec<&str> = subject.iter().map(String::as_str).collect();
         tables::by_hand(&self.folder, database, &subject, truth.counts).map(drop)
