@@ -8,10 +8,6 @@ fn main() {
     if is_bundled || env::var_os("CARGO_CFG_UNIX").is_none() {
         return;
     }
-    // Where the wheel puts it.
-    if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {
-        println!("cargo:rustc-link-arg=-Wl,-rpath,$ORIGIN/../lib/whydiff");
-    }
     if let Ok(folder) = env::var("DUCKDB_LIB_DIR") {
         println!("cargo:rustc-link-arg=-Wl,-rpath,{folder}");
     }

@@ -1,5 +1,5 @@
-//! The one entry point to comparisons. The command line, dbt, the server and MCP reach the lower layers only through
-//! this file, apart from the types of `spec` and `report`.
+//! The one entry point to comparisons. The command line, dbt, the server, MCP and Python reach the lower layers only
+//! through this file, apart from the types of `spec` and `report`.
 //!
 //! Errors that are returned from here never quote a value that the spec hides.
 
@@ -8,24 +8,57 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use crate::report::{Batch, Report, Scans};
 use crate::run::{
     Outline, Siblings, checkpoint_store, compile_script, estimate_scans, explain_stored, outline_of, redacted, run,
-    run_to_entry,
+    run_keeping, run_to_entry,
 };
 use crate::sink::{RulesOutput, RunSink};
-use crate::spec::Spec;
+use crate::spec::{RepairRequest, Settings, Spec, SpecFile};
 use crate::util::error::{Error, Result};
 use crate::util::progress::Progress;
 use crate::util::stop::Stop;
 
 pub use crate::db::{Resume, check_connection, list_tables};
+pub use crate::repair::Repair;
 pub use crate::run::{
-    CheckpointPlace, Freshness, RunOptions, SchemasRequest, Stored, Task, are_sheets_to_pair, run_many, run_one,
-    schema_tasks,
+    CheckpointPlace, Freshness, RunOptions, SchemasRequest, Stored, Task, are_sheets_to_pair, check_types, repair_many,
+    repair_one, run_many, run_one, schema_tasks,
 };
-pub use crate::sink::refuse_overwrites;
+pub use crate::sink::{KeptRows, refuse_overwrites};
 
 /// Runs one comparison without a checkpoint. `run_one` and `run_many` keep a checkpoint, and save what the run found.
 pub fn compare(spec: &Spec, stop: &Stop, progress: &Progress) -> Result<Report> {
     without_panic(spec, || run(spec, &Siblings::default(), stop, progress, &checkpoint_store(None, "", spec)))
+}
+
+/// Runs the comparisons of `schema_tasks` without a checkpoint. `settings` are those that all of them share.
+pub fn compare_many(
+    tasks: Vec<Task>,
+    settings: Settings,
+    file: &SpecFile,
+    stop: &Stop,
+    progress: &Progress,
+) -> Result<Batch> {
+    let options = RunOptions {
+        file,
+        overrides: settings,
+        table_map: Default::default(),
+        checkpoint: CheckpointPlace::Nowhere,
+        resume: None,
+        saves_mapping: false,
+        save_spec: None,
+        repairs: None,
+    };
+    run_many("", tasks, &options, stop, progress)
+}
+
+/// Runs one comparison for a program that may ask for its differing rows afterwards.
+pub fn compare_keeping(spec: &Spec, kept: &KeptRows, stop: &Stop, progress: &Progress) -> Result<Batch> {
+    refuse_overwrites(&[spec], None, &[])?;
+    without_panic(spec, || run_keeping(spec, kept, stop, progress))
+}
+
+/// Works out the repair of one table. Nothing is written until one of the repair's own methods is called.
+pub fn repair(spec: &Spec, request: &RepairRequest, stop: &Stop, progress: &Progress) -> Result<Repair> {
+    without_panic(spec, || repair_one(spec, None, request, stop, progress))
 }
 
 /// Describes how two sides would be compared: their columns, the key and the pairs of columns.
@@ -56,7 +89,10 @@ pub fn explain(name: &str, spec: &Spec, stored: &Stored, stop: &Stop, progress: 
 }
 
 /// Turns a panic into an error, so that a bug in one caller's work does not end the work of a server's other callers.
+pub fn catching_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::bug()))
+}
+
 fn without_panic<T>(spec: &Spec, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let bug = |_| Err(Error::new("internal error").hint("this is a bug in whydiff; please report it"));
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(bug).map_err(|error| redacted(spec, error))
+    catching_panics(work).map_err(|error| redacted(spec, error))
 }

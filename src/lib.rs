@@ -7,6 +7,8 @@
 
 mod access;
 mod api;
+#[doc(hidden)]
+pub mod bindings;
 mod cli;
 mod compare;
 mod db;
@@ -21,6 +23,7 @@ mod llm;
 mod mcp;
 mod plan;
 mod profile;
+mod repair;
 mod report;
 mod rows;
 mod run;

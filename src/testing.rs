@@ -6,9 +6,10 @@ use std::sync::Arc;
 use crate::db::Session;
 use crate::dialect::{Dialect, TableName};
 use crate::engine::Access;
-use crate::spec::{Connection, Limits};
+use crate::spec::{Connection, Limits, Settings, SideSettings, SpecFile};
 use crate::sql::{DiffQuery, MARK, Statement, TypeChooser};
 use crate::util::error::Result;
+use crate::util::progress::Progress;
 use crate::util::stop::Stop;
 use crate::value::Reading;
 
@@ -84,7 +85,7 @@ impl Loader {
 fn drop_table(session: &mut Session, name: &str) -> Result<TableName> {
     let dialect = session.dialect;
     let schema = session.value(&Statement::metadata(&dialect.writing.default_schema))?.unwrap_or_default();
-    let table = TableName { schema, name: dialect.own_name(name) };
+    let table = TableName::new(schema, dialect.own_name(name));
     session.execute(&dialect.drop_table(&table))?;
     Ok(table)
 }
@@ -97,6 +98,18 @@ fn unmarked(statements: Vec<Statement>) -> Vec<Statement> {
 /// Returns a statement for each snippet of a dialect that a plan's SQL may not include, so that a parser can check it.
 pub fn statements(dialect: &str) -> Result<Vec<String>, String> {
     Dialect::named(dialect).and_then(Dialect::example_statements).map_err(|error| error.to_string())
+}
+
+/// Compares two tables, each given by a URL and a name, and returns every statement that was sent.
+pub fn sent_statements(sides: [(&str, &str); 2], key: &str) -> Result<Vec<String>, String> {
+    let [source, target] = sides.map(|(url, table)| Some(SideSettings::table(url, table)));
+    let settings = Settings { source, target, key: Some(vec![key.to_string()]), ..Settings::default() };
+    let mut spec = settings.into_spec(&SpecFile::default()).map_err(|error| error.to_string())?;
+    spec.privacy.lists_statements = true;
+    let progress = Progress::silent();
+    crate::api::compare(&spec, &Stop::default(), &progress).map_err(|error| error.to_string())?;
+    let transcript = progress.meter.transcript.lock().map_err(|error| error.to_string())?;
+    Ok(transcript.statements.iter().flat_map(|sent| vec![sent.sql.clone(); sent.times as usize]).collect())
 }
 
 /// The name of every format of the report, so that a test of all formats takes in a new one.

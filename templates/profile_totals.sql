@@ -17,7 +17,7 @@ select n, copies, present, checksum, registers, least_sum, fullest, numbers
 {% endfor %}
 from (
   select n, sum(copies) as copies, sum(present) as present, {{ checksum }} as checksum
-    , count(register) as registers, sum(least_digest / 1152921504606846976e0) as least_sum
+    , count(register) as registers, sum({{ least_digest }} / 1152921504606846976e0) as least_sum
     , max(present * {{ registers }} + register) as fullest
     , sum(numbers) as numbers, sum(total) as total, sum(squares) as squares, min(low) as low, max(high) as high
   from (

@@ -4,11 +4,10 @@ use std::process::Command;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
-use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::{Value, json};
 
-use crate::support::served::{SECRET, Served, request};
+use crate::support::served::{Provider, SECRET, Served, request, token};
 use crate::support::{Engine, Folder, Run};
 
 const CONFIG: &str = "
@@ -272,26 +271,63 @@ fn every_route_needs_a_sound_token() {
 
 #[test]
 fn tokens_are_checked_against_a_key_set() {
-    let pem = Command::new("openssl").args(["genrsa", "2048"]).output().unwrap().stdout;
-    let key = EncodingKey::from_rsa_pem(&pem).unwrap();
-    let mut public = json!(Jwk::from_encoding_key(&key, Algorithm::RS256).unwrap());
-    public["kid"] = "one".into();
-    let set = json!({ "keys": [{ "kty": "unheard of" }, public] });
-    let issuer = crate::support::http::Server::start(move |_, _| crate::support::http::ok(set.clone()));
-    project(&format!("keys = '{}/keys'", issuer.url)).run(&["serve"]).assert_refused(&["`issuer` and `audience`"]);
-    let folder = project(&format!("keys = '{}/keys'\nissuer = 'idp'\naudience = 'whydiff'", issuer.url));
-    let (server, exp) = (Served::start(&folder), jsonwebtoken::get_current_timestamp() + 600);
-    let status =
-        |algorithm, claims| request(&format!("GET {}/v1/diffs", server.url), &signed(algorithm, &key, claims), None).0;
-    assert_eq!(status(Algorithm::RS256, json!({ "exp": exp, "iss": "idp", "aud": "whydiff" })), 200);
-    assert_eq!(status(Algorithm::RS512, json!({ "exp": exp, "iss": "idp", "aud": "whydiff" })), 401);
-    for claims in [
-        json!({ "exp": exp, "iss": "idp", "aud": "mail" }),
-        json!({ "exp": exp, "iss": "idp" }),
-        json!({ "exp": exp, "aud": "whydiff" }),
-    ] {
+    let provider = Provider::start();
+    project(&provider.keys()).run(&["serve"]).assert_refused(&["`issuer` and `audience`"]);
+    let folder = project(&format!("{}\nissuer = 'idp'\naudience = 'whydiff'", provider.keys()));
+    let server = Served::start(&folder);
+    let status = |algorithm, claims| server.call_as(&provider.token(algorithm, claims), "GET /v1/diffs", None).0;
+    assert_eq!(status(Algorithm::RS256, json!({ "iss": "idp", "aud": "whydiff" })), 200);
+    assert_eq!(status(Algorithm::RS512, json!({ "iss": "idp", "aud": "whydiff" })), 401);
+    for claims in [json!({ "iss": "idp", "aud": "mail" }), json!({ "iss": "idp" }), json!({ "aud": "whydiff" })] {
         assert_eq!(status(Algorithm::RS256, claims), 401);
     }
+}
+
+#[test]
+fn each_route_needs_the_role_that_its_document_names() {
+    let folder = project("");
+    let (server, key) = (Served::start(&folder), EncodingKey::from_secret(SECRET.as_bytes()).unwrap());
+    let signed_with = |mut claims: Value| {
+        claims["exp"] = (jsonwebtoken::get_current_timestamp() + 600).into();
+        signed(Algorithm::HS256, &key, claims)
+    };
+    let holders = [
+        (token(&folder, &["--role", "read"]), "read"),
+        (token(&folder, &["--role", "run"]), "read run"),
+        (token(&folder, &["--role", "accept"]), "read accept"),
+        (signed_with(json!({})), "read run"),
+        (signed_with(json!({ "whydiff_roles": ["admin"] })), ""),
+    ];
+    let document = server.call("GET /openapi.json", None).1;
+    for (path, methods) in document["paths"].as_object().unwrap().iter().filter(|(path, _)| *path != "/v1/session") {
+        for (method, operation) in methods.as_object().unwrap() {
+            let (line, role) = (format!("{} {path}", method.to_uppercase()), &operation["security"][0]["token"][0]);
+            for (token, roles) in &holders {
+                let is_refused = server.call_as(token, &line, None).0 == 403;
+                assert_eq!(is_refused, !roles.contains(role.as_str().unwrap()), "{line} with `{roles}`");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_connection_that_hangs_holds_up_no_other() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let folder = project(&format!("[connections.hung]\nurl = 'postgres://u@{}/d'", silent.local_addr().unwrap()));
+    let server = Served::start(&folder);
+    let ask = format!(
+        "GET /v1/connections/hung/tables HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {}\r\n\r\n",
+        server.token
+    );
+    let _waiting = [(); 4].map(|()| {
+        let mut caller = std::net::TcpStream::connect(&server.url[7..]).unwrap();
+        std::io::Write::write_all(&mut caller, ask.as_bytes()).unwrap();
+        (caller, silent.accept().unwrap())
+    });
+    let (status, refusal) = server.call("GET /v1/connections/hung/tables", None);
+    assert!(status == 429 && refusal["error"].as_str().unwrap().contains("hung"), "{refusal}");
+    assert_eq!(server.call("GET /v1/connections/duck/tables", None).0, 200);
+    assert_eq!(server.call("POST /v1/outlines", Some(&tables())).0, 200);
 }
 
 #[test]
@@ -367,4 +403,24 @@ fn sql_cannot_read_other_files() {
         server.finish(&server.submit(&of_file("exports/a[1].parquet", "id > 1")))["report"]["rows"]["unchanged"],
         3
     );
+}
+
+#[test]
+fn the_server_hands_out_a_repair_and_does_not_run_it() {
+    let folder = project("");
+    let (server, target) = (Served::start(&folder), folder.database(Engine::Sqlite));
+    let repair = |spec: &Value| {
+        let id = server.submit(spec);
+        server.finish(&id);
+        server.call(&format!("POST /v1/diffs/{id}/repair"), Some(&json!({ "delete": true })))
+    };
+    let (original, (status, scripts)) = (target.lines("select * from b"), repair(&tables()));
+    assert_eq!((status, target.lines("select * from b")), (200, original.clone()), "{scripts}");
+    target.execute(scripts["script"].as_str().unwrap());
+    assert_eq!(target.lines("select * from b"), ["1 x", "2 y", "3 z", "4 w"]);
+    target.execute(scripts["undo"].as_str().unwrap());
+    assert_eq!(target.lines("select * from b"), original);
+
+    let (status, refusal) = repair(&with("no_values", true.into()));
+    assert!(status == 400 && refusal["error"].as_str().unwrap().contains("--no-values"), "{refusal}");
 }

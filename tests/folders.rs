@@ -84,7 +84,8 @@ fn markers_are_passed_over_and_data_is_not() {
     folder.diff(&["unfinished", "whole.csv"]).assert_refused(&["no data file"]);
     write(&folder, "lake/part-0", "parquet", 1, None);
     folder.write("lake/_delta_log/0.json", "{}");
-    folder.diff(&["lake", "whole.csv"]).assert_refused(&["Delta"]);
+    folder.diff(&[".", "whole.csv"]).assert_refused(&["Delta"]);
+    folder.diff(&["lake", "whole.csv"]).assert_refused(&["lake"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::Path;
 use regex::Regex;
 
 /// These may name only the modules below, and each other in the table's order. All else they reach through `api`.
-const FRONT_ENDS: [&str; 5] = ["access", "dbt", "server", "mcp", "cli"];
+const FRONT_ENDS: [&str; 6] = ["access", "dbt", "server", "mcp", "cli", "bindings"];
 const FOR_FRONT_ENDS: [&str; 4] = ["util", "spec", "report", "api"];
 
 /// Each module in the page's table, with its layer.

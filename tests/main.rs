@@ -15,8 +15,10 @@ mod model;
 mod one_table;
 mod parquet_files;
 mod renames;
+mod repair;
 mod rules;
 mod shared_records;
+mod sign_off;
 mod stated_types;
 mod support;
 mod traces;
@@ -79,4 +81,21 @@ fn large_tables() {
 #[test]
 fn rules_that_most_rows_follow() {
     support::found_rules::check((Engine::Duckdb, Engine::Duckdb));
+}
+
+#[test]
+fn repairs_of_generated_tables() {
+    support::repairs::generated::check(&ENGINES, 32);
+}
+
+#[test]
+fn repairs_of_every_type() {
+    support::repairs::types::check(&ENGINES);
+}
+
+repair_cases!(repairs_in_duckdb: Duckdb, repairs_in_sqlite: Sqlite);
+
+#[test]
+fn thorough_checks() {
+    ENGINES.into_iter().for_each(support::doctor::check);
 }

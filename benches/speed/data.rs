@@ -113,6 +113,26 @@ impl Data {
         table
     }
 
+    pub fn undo_script(&self) -> String {
+        self.folder.join("undo.sql").display().to_string()
+    }
+
+    /// Brings the differences back after a repair. Undoing a million rows one by one would take longer than the run.
+    pub fn restore_mariadb(&self, variant: Variant) {
+        let script = match variant {
+            Variant::EveryRow => format!("update {} set updated = updated + interval 2 hour", self.table_name(variant)),
+            _ => std::fs::read_to_string(self.undo_script()).unwrap(),
+        };
+        std::fs::remove_file(self.undo_script()).unwrap();
+        block_on(async {
+            let mut connection = sqlx::MySqlConnection::connect(&server("WHYDIFF_TEST_MYSQL")).await?;
+            for transaction in script.split_inclusive("commit;\n").filter(|text| !text.trim().is_empty()) {
+                connection.execute(sqlx::raw_sql(AssertSqlSafe(transaction))).await?;
+            }
+            Ok(())
+        });
+    }
+
     pub fn mariadb(&self, variant: Variant) -> String {
         let table = self.table_name(variant);
         let create = format!(

@@ -14,6 +14,21 @@ pub struct Measurement {
     pub stderr: String,
 }
 
+impl Measurement {
+    /// The seconds and kilobytes that the program measured itself, and printed just before GNU time's line.
+    pub fn as_reported(&self) -> Self {
+        let figures = self.stderr.lines().rev().nth(1).and_then(|line| line.split_once(' '));
+        let figures = figures.and_then(|(seconds, kilobytes)| seconds.parse().ok().zip(kilobytes.parse::<f64>().ok()));
+        let (seconds, kilobytes) = figures.unwrap_or_else(|| panic!("no measurement in: {}", self.stderr));
+        Self {
+            seconds,
+            peak_megabytes: kilobytes * 1024.0 / 1e6,
+            stdout: self.stdout.clone(),
+            stderr: self.stderr.clone(),
+        }
+    }
+}
+
 /// GNU time reports the peak, since a child of this process would inherit this process's.
 pub fn measure(command: &[String]) -> Measurement {
     let started = Instant::now();

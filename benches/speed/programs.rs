@@ -53,6 +53,7 @@ impl Trial<'_> {
     /// Panics on a wrong answer, since such a run does not count.
     pub fn run(&self, sides: &[String]) -> Measurement {
         let run = measure(&self.command(sides));
+        let run = if self.workload.is_in_python() { run.as_reported() } else { run };
         assert!(
             self.is_right(&run),
             "{:?} gave a wrong answer:\n{:.9000}\n{:.2000}",
@@ -60,7 +61,14 @@ impl Trial<'_> {
             run.stdout,
             run.stderr
         );
+        if self.is_repair() {
+            self.data.restore_mariadb(self.workload.variant());
+        }
         run
+    }
+
+    fn is_repair(&self) -> bool {
+        self.workload.is_repair() && self.program != Program::PlainDiff
     }
 
     fn command(&self, sides: &[String]) -> Vec<String> {
@@ -69,6 +77,18 @@ impl Trial<'_> {
         let own = if self.program == Program::PlainDiff { &["--format=json"] } else { self.workload.options() };
         let parts = match self.program {
             _ if self.workload == Workload::MoreTables => vec![words(&[whydiff, "schemas"]), sides, words(own)],
+            _ if self.workload.is_in_python() => {
+                let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/speed/frames.py");
+                vec![words(&["python", script, self.program.name()]), sides]
+            }
+            _ if self.is_repair() => {
+                vec![
+                    words(&[whydiff, "repair", "-k", key, "--undo", &self.data.undo_script()]),
+                    sides,
+                    words(own),
+                    self.options.to_vec(),
+                ]
+            }
             Program::Whydiff | Program::PlainDiff | Program::OnATenth => {
                 vec![words(&[whydiff, "diff", "-k", key]), sides, words(own), self.options.to_vec()]
             }
@@ -103,6 +123,7 @@ impl Trial<'_> {
         let json = serde_json::from_str::<Value>(&run.stdout).unwrap_or_default();
         match (self.program, self.workload) {
             (_, Workload::MoreTables) => run.stdout.matches(r#""changed": 1,"#).count() == 1,
+            _ if self.is_repair() => json["status"] == "repaired" && json["tables"][0]["updated"] == changed,
             (Program::Whydiff, Workload::Html) => run.stdout.contains("<svg") && run.stdout.contains(CAUSES[1][1]),
             (Program::Whydiff, Workload::Profile) => {
                 let columns = json["distributions"].as_array().into_iter().flatten();

@@ -12,6 +12,8 @@ pub enum Workload {
     CsvReordered,
     CsvParquet,
     Parquet,
+    Frames,
+    FramesOfFloats,
     CsvEveryRow,
     Postgres,
     Queries,
@@ -22,6 +24,8 @@ pub enum Workload {
     AcrossFourteen,
     AcrossIdentical,
     AcrossEveryRow,
+    Repair,
+    RepairEveryRow,
     MoreRows,
     MoreColumns,
     MoreTables,
@@ -35,7 +39,7 @@ impl Workload {
         match self {
             Workload::AcrossFourteen => Variant::Fourteen,
             Workload::AcrossIdentical => Variant::Identical,
-            Workload::AcrossEveryRow | Workload::CsvEveryRow => Variant::EveryRow,
+            Workload::AcrossEveryRow | Workload::CsvEveryRow | Workload::RepairEveryRow => Variant::EveryRow,
             _ => Variant::OnePercent,
         }
     }
@@ -47,14 +51,24 @@ impl Workload {
         )
     }
 
+    pub fn is_in_python(self) -> bool {
+        matches!(self, Workload::Frames | Workload::FramesOfFloats)
+    }
+
+    pub fn is_repair(self) -> bool {
+        matches!(self, Workload::Repair | Workload::RepairEveryRow)
+    }
+
     pub fn peers(self) -> &'static [Program] {
         match self {
             Workload::Csv => &[Program::Qsv, Program::JoinInDuckdb, Program::Datacompy],
             Workload::Parquet => &[Program::JoinInDuckdb, Program::Datacompy],
+            Workload::Frames | Workload::FramesOfFloats => &[Program::Datacompy],
             Workload::CsvReordered | Workload::CsvParquet | Workload::CsvEveryRow => &[Program::JoinInDuckdb],
             Workload::Postgres => &[Program::JoinInPostgres, Program::Reladiff],
             Workload::Queries | Workload::FilePostgres => &[Program::JoinInPostgres],
-            Workload::Html | Workload::Profile => &[Program::PlainDiff],
+            Workload::Html | Workload::Profile | Workload::Repair => &[Program::PlainDiff],
+            Workload::RepairEveryRow => &[Program::OnATenth],
             Workload::Across | Workload::AcrossFourteen | Workload::AcrossIdentical => &[Program::Reladiff],
             Workload::AcrossEveryRow => &[],
             Workload::MoreRows | Workload::MoreColumns | Workload::MoreTables => &[Program::OnATenth],
@@ -66,7 +80,7 @@ impl Workload {
         let is_whole = program != Program::OnATenth;
         match self {
             Workload::Html | Workload::Profile => (rows / 10, shape),
-            Workload::MoreRows if !is_whole => (rows / 10, shape),
+            Workload::MoreRows | Workload::RepairEveryRow if !is_whole => (rows / 10, shape),
             Workload::MoreColumns => (rows / 10, if is_whole { Shape::Wide } else { Shape::Plain }),
             _ => (rows, shape),
         }
@@ -76,6 +90,8 @@ impl Workload {
     pub fn options(self) -> &'static [&'static str] {
         match self {
             Workload::CsvEveryRow | Workload::MoreRows => &["--format=json", "--memory-limit=256MB"],
+            Workload::Repair => &["--format=json", "--apply"],
+            Workload::RepairEveryRow => &["--format=json", "--apply", "--memory-limit=256MB"],
             Workload::Html => &["--format=html"],
             Workload::Profile => &["--format=json", "--algorithm=profile"],
             _ => &["--format=json"],
@@ -94,13 +110,19 @@ impl Workload {
             }
             Workload::CsvReordered => vec![data.csv(source), data.reordered_csv(target)],
             Workload::CsvParquet => vec![data.csv(source), data.parquet(target)],
-            Workload::Parquet => vec![data.parquet(source), data.parquet(target)],
+            Workload::Parquet | Workload::Frames => vec![data.parquet(source), data.parquet(target)],
+            Workload::FramesOfFloats => vec![data.parquet(source), data.parquet(target), "floats".into()],
             Workload::FilePostgres => vec![data.csv(source), postgres(), data.postgres(target)],
             Workload::Postgres | Workload::Html | Workload::Profile => {
                 vec![postgres(), data.postgres(source), data.postgres(target)]
             }
             Workload::Queries => vec![postgres(), query(source), query(target)],
-            Workload::Across | Workload::AcrossFourteen | Workload::AcrossIdentical | Workload::AcrossEveryRow => {
+            Workload::Across
+            | Workload::AcrossFourteen
+            | Workload::AcrossIdentical
+            | Workload::AcrossEveryRow
+            | Workload::Repair
+            | Workload::RepairEveryRow => {
                 vec![postgres(), data.postgres(source), route(server("WHYDIFF_TEST_MYSQL")), data.mariadb(target)]
             }
             Workload::MoreTables => {

@@ -9,7 +9,7 @@ use crate::support::database::variable;
 const SPEC: &str = r#"
 [diffs.all]
 source = { table = "shop.orders", columns = COLUMNS }
-target = { table = "shop.orders_v2", columns = COLUMNS }
+target = { query = "with a (x) as (select 1 from t), b as (select * from a) select o.* from shop.orders_v2 o join b on 1 = 1 order by 1", columns = COLUMNS }
 key = ["id"]
 where = "id > 0"
 tolerance = { amount = "1%", placed = "2s" }
@@ -59,6 +59,7 @@ fn check_by_sqlglot(dialect: &str, unknown: &[&str]) {
 #[test]
 fn sql_server() {
     check(&variable("WHYDIFF_TEST_TSQL_PARSER"), &statements("sqlserver"));
+    check(&variable("WHYDIFF_TEST_TSQL_PARSER"), &whydiff::testing::statements("sqlserver-2016").unwrap());
 }
 
 #[test]

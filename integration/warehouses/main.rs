@@ -1,10 +1,14 @@
 //! The tests of warehouses. `scripts/test --warehouses` starts their servers and stand-ins; without them these tests fail.
 
+mod costs;
 mod dbt;
 mod engines;
 mod grammar;
 mod history;
+mod lake_tables;
+mod logins;
 mod protocols;
+mod repairs;
 mod signing_in;
 #[allow(dead_code, reason = "the other tests use more of it")]
 #[path = "../../tests/support/mod.rs"]
@@ -25,6 +29,11 @@ macro_rules! suites {
             #[test]
             fn types() {
                 support::spellings::check(&[Engine::Duckdb, ENGINE]);
+            }
+
+            #[test]
+            fn thorough_check() {
+                support::doctor::check(ENGINE);
             }
 
             #[test]

@@ -23,6 +23,7 @@ pub fn plainly(request: &Request) -> Answer {
         (_, path) if path.starts_with("/bigquery/") => ok(json!({ "jobComplete": true, "jobReference": {} })),
         (_, "/v1/statement") => ok(json!({ "id": "plain" })),
         (_, "/") => (200, String::new()),
+        (_, path) if path.contains("/sql/sessions") => ok(json!({ "session_id": "s" })),
         _ => ok(json!({ "statement_id": "plain", "status": { "state": "SUCCEEDED" } })),
     }
 }
@@ -32,13 +33,14 @@ pub fn plainly(request: &Request) -> Answer {
 fn scripted(script: impl Fn(&Request, usize) -> Answer + Send + Sync + 'static) -> Server {
     let turns = Arc::new(AtomicUsize::new(0));
     Server::start(move |request, _| {
-        let is_opening =
-            request.body.contains("select 1") || (request.method == "GET" && turns.load(Ordering::SeqCst) == 0);
+        let is_opening = request.body.contains("select 1")
+            || request.path.contains("/sessions")
+            || (request.method == "GET" && turns.load(Ordering::SeqCst) == 0);
         if is_opening { plainly(request) } else { script(request, turns.fetch_add(1, Ordering::SeqCst)) }
     })
 }
 
-fn url(engine: &str, server: &Server) -> String {
+pub fn url(engine: &str, server: &Server) -> String {
     let (endpoint, host) = (&server.url, server.url.trim_start_matches("http://"));
     match engine {
         "snowflake" => format!("snowflake://ci:s3cret@shop/db/public?warehouse=small&endpoint={endpoint}"),
@@ -76,6 +78,24 @@ fn snowflake_resends_under_one_id_polls_and_pages() {
     assert_eq!(sent.iter().map(|request| request.field("retry")).collect::<Vec<_>>(), ["", "true", "true"]);
     let body = sent[0].json();
     assert_eq!([&body["parameters"]["query_tag"], &body["warehouse"], &body["schema"]], ["whydiff", "SMALL", "PUBLIC"]);
+}
+
+#[test]
+fn requests_override_what_an_account_may_have_set() {
+    let first = |engine: &str, change: &dyn Fn(String) -> String| {
+        let server = Server::start(|request, _| plainly(request));
+        Loader::open(&change(url(engine, &server))).unwrap().query("insert 42").unwrap();
+        writes(&server).remove(0)
+    };
+    assert_eq!(first("snowflake", &|url| url).json()["parameters"]["rows_per_resultset"], 0);
+    assert_eq!(first("clickhouse", &|url| url).field("send_progress_in_http_headers"), "0");
+    let job = first("bigquery", &|url| url + "&maximum_bytes_billed=5000").json();
+    assert_eq!(job["configuration"]["query"]["maximumBytesBilled"], "5000");
+    let routed = first("databricks", &|url| url.replace("/w1", "/w1%3Fo=77"));
+    assert_eq!((routed.header("x-databricks-org-id"), &routed.json()["warehouse_id"]), ("77", &json!("w1")));
+    let with_token = |user: &'static str| move |url: String| url.replace("ci@", user) + "&access_token=t&ssl=false";
+    assert_eq!(first("trino", &with_token("")).header("x-trino-user"), "");
+    assert_eq!(first("trino", &with_token("ci@")).header("x-trino-user"), "ci");
 }
 
 #[test]
@@ -126,6 +146,42 @@ fn databricks_polls_and_follows_links_without_its_token() {
             .all(|request| (request.header("authorization"), request.header("x-key")) == ("", "k"))
     );
     assert_eq!(writes(&server)[1].json()["query_tags"][0]["value"], "whydiff");
+}
+
+#[test]
+fn databricks_runs_in_an_ansi_session_and_asks_for_links_only_when_it_must() {
+    let server = scripted(|request, _| match request.json()["disposition"].as_str() {
+        Some("INLINE") if request.body.contains("large") => {
+            let message =
+                "Inline byte limit exceeded. Statements executed with disposition=INLINE can have a result size";
+            ok(json!({ "statement_id": "h", "status": { "state": "FAILED", "error": { "message": message } } }))
+        }
+        Some("INLINE") => ok(json!({
+            "statement_id": "h", "status": { "state": "SUCCEEDED" }, "result": { "data_array": [["a"]] },
+            "manifest": { "total_chunk_count": 2, "total_row_count": 2 },
+        })),
+        Some(_) => databricks_state("SUCCEEDED", Value::Null),
+        None => ok(json!({ "data_array": [["b"]] })),
+    });
+    assert_eq!(ask("databricks", &server).unwrap(), ["a", "b"]);
+    let sessions = server.seen("/sessions");
+    assert_eq!(sessions[0].json()["session_confs"], json!({ "ansi_mode": "true", "timezone": "UTC" }));
+    assert_eq!((&writes(&server)[0].json()["session_id"], sessions[1].method.as_str()), (&json!("s"), "DELETE"));
+    Loader::open(&url("databricks", &server)).unwrap().query("large").unwrap();
+    assert_eq!(server.seen("/statements").pop().unwrap().json()["disposition"], "EXTERNAL_LINKS");
+}
+
+#[test]
+fn databricks_without_sessions_must_be_in_ansi_mode() {
+    for is_ansi in [true, false] {
+        let server = Server::start(move |request, _| match () {
+            () if request.path.contains("/sessions") => (404, "{}".into()),
+            () if is_ansi && request.body.contains("2147483647") => databricks_state("FAILED", Value::Null),
+            () => plainly(request),
+        });
+        let refusal = Loader::open(&url("databricks", &server)).err();
+        assert_eq!(refusal.map(|error| error.contains("ANSI_MODE")), (!is_ansi).then_some(true));
+    }
 }
 
 #[test]
@@ -220,7 +276,7 @@ fn a_timeout_cancels_the_statement() {
             }
         });
         Folder::new().diff(&[&url(engine, &server), "a", "b", "--timeout", "3s"]).assert_refused(&["3s"]);
-        let last = server.seen("").pop().unwrap();
+        let last = server.seen("").into_iter().rfind(|request| !request.path.contains("/sessions")).unwrap();
         assert!(format!("{} {} {}", last.method, last.path, last.body).contains(cancellation), "{engine}: {last:?}");
     }
 }

@@ -125,3 +125,64 @@ fn bigquery_by_application_default_credentials() {
         (&"ci@shop".into(), "Bearer token-1")
     );
 }
+
+fn encoded(text: &str) -> String {
+    url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+}
+
+#[test]
+fn snowflake_by_a_key_in_the_url() {
+    let (folder, server) = (key_pair(), service(0, 0));
+    let bare = |name: &str| folder.read(name).lines().filter(|line| !line.starts_with('-')).collect::<String>();
+    for key in [folder.read("plain.p8"), bare("plain.p8"), bare("sealed.p8")] {
+        let url = format!(
+            "snowflake://ci@shop?endpoint={}&private_key_password=open&private_key={}",
+            server.url,
+            encoded(&key)
+        );
+        Loader::open(&url).unwrap();
+        let request = server.seen("statements").pop().unwrap();
+        assert_eq!(claims(&folder, request.header("authorization").trim_start_matches("Bearer "))["sub"], "SHOP.CI");
+    }
+}
+
+#[test]
+fn bigquery_by_federation_and_impersonation() {
+    let server = Server::start(|request, _| match request.path.as_str() {
+        "/subject" => ok(json!({ "value": request.header("x-proof") })),
+        "/exchange" => ok(json!({ "access_token": format!("for-{}", request.field("subject_token")) })),
+        path if path.contains("denied") => (403, json!({ "error": { "message": "no such right" } }).to_string()),
+        path if path.ends_with(":generateAccessToken") => {
+            assert!(request.json()["scope"].to_string().contains("auth/drive"));
+            ok(
+                json!({ "accessToken": format!("robot-{}", request.header("authorization").trim_start_matches("Bearer ")) }),
+            )
+        }
+        _ => plainly(request),
+    });
+    let (folder, host) = (Folder::new(), &server.url);
+    let token = |credentials: &Value, more: &str| {
+        let secret = encoded(&credentials.to_string());
+        Loader::open(&format!(
+            "bigquery://shop/sales?endpoint={host}&iam_endpoint={host}&credentials_secret={secret}{more}"
+        ))?;
+        Ok::<_, String>(server.seen("/jobs").pop().unwrap().header("authorization").to_string())
+    };
+    folder.write("subject", "file\n");
+    let federated = |source: Value| json!({ "type": "external_account", "token_url": format!("{host}/exchange"), "credential_source": source });
+    let by_file = federated(json!({ "file": folder.path().join("subject") }));
+    let format = json!({ "type": "json", "subject_token_field_name": "value" });
+    let by_url =
+        federated(json!({ "url": format!("{host}/subject"), "headers": { "x-proof": "url" }, "format": format }));
+    let account = format!("{host}/robot:generateAccessToken");
+    let wrapped = json!({ "type": "impersonated_service_account", "service_account_impersonation_url": account, "source_credentials": by_url });
+    assert_eq!(token(&by_file, "").unwrap(), "Bearer for-file");
+    assert_eq!(token(&by_file, "&impersonate=robot").unwrap(), "Bearer robot-for-file");
+    assert_eq!(token(&wrapped, "").unwrap(), "Bearer robot-for-url");
+    assert!(
+        token(&by_file, "&impersonate=denied")
+            .unwrap_err()
+            .contains("cannot impersonate the service account: no such right")
+    );
+    assert!(token(&federated(json!({ "environment_id": "aws1" })), "").unwrap_err().contains("from AWS"));
+}

@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
+use libgssapi::context::{SecurityContext, ServerCtx};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
@@ -21,6 +22,8 @@ pub struct Login {
     pub server: String,
     pub database: String,
     pub token: Option<String>,
+    /// The client's first message of Kerberos.
+    pub ticket: Vec<u8>,
 }
 
 pub enum Reply {
@@ -77,13 +80,19 @@ fn send(stream: &mut impl Write, kind: u8, message: &[u8]) -> io::Result<()> {
 fn greet(mut socket: TcpStream, script: Script, seen: &Mutex<Seen>) -> io::Result<()> {
     let (_, hello) = receive(&mut socket)?;
     let option = hello.chunks(5).find(|option| option[0] == 1).unwrap();
-    let has_tls = script.offers_tls && hello[usize::from(option[2])] != 2;
+    // The levels are 0 for only the login, 2 for nothing, and 3 for everything.
+    let level = if script.offers_tls { hello[usize::from(option[2])] } else { 2 };
     // The options are the version and the encryption, each with its offset and length.
-    send(&mut socket, RESULT, &[0, 0, 11, 0, 6, 1, 0, 17, 0, 1, 0xff, 16, 0, 0, 0, 0, 0, if has_tls { 3 } else { 2 }])?;
-    match has_tls {
-        true => converse(&mut rustls::StreamOwned::new(shake_hands(&mut socket)?, socket), true, script, seen),
-        false => converse(&mut socket, false, script, seen),
+    send(&mut socket, RESULT, &[0, 0, 11, 0, 6, 1, 0, 17, 0, 1, 0xff, 16, 0, 0, 0, 0, 0, level])?;
+    if level == 2 {
+        return match receive(&mut socket)? {
+            (PRELOGIN, _) => Ok(()),
+            (_, login) => converse(&mut socket, read_login(&login), script, seen),
+        };
     }
+    let mut tls = rustls::StreamOwned::new(shake_hands(&mut socket)?, socket);
+    let login = Login { has_tls: true, ..read_login(&receive(&mut tls)?.1) };
+    if level == 0 { converse(&mut tls.sock, login, script, seen) } else { converse(&mut tls, login, script, seen) }
 }
 
 /// The handshake travels inside packets, and what follows it around them.
@@ -108,8 +117,19 @@ fn shake_hands(socket: &mut TcpStream) -> io::Result<rustls::ServerConnection> {
     Ok(tls)
 }
 
-fn converse(stream: &mut (impl Read + Write), has_tls: bool, script: Script, seen: &Mutex<Seen>) -> io::Result<()> {
-    let login = Login { has_tls, ..read_login(&receive(stream)?.1) };
+/// Has the system's Kerberos check a ticket, and returns whose it is and the server's own proof.
+fn accept_ticket(ticket: &[u8]) -> (String, Vec<u8>) {
+    let mut context = ServerCtx::new(None);
+    let proof = context.step(ticket, None).unwrap().unwrap();
+    (context.source_name().unwrap().to_string(), token(0xed, &proof))
+}
+
+fn converse(stream: &mut (impl Read + Write), mut login: Login, script: Script, seen: &Mutex<Seen>) -> io::Result<()> {
+    if !login.ticket.is_empty() {
+        let proof;
+        (login.user, proof) = accept_ticket(&login.ticket);
+        send(stream, RESULT, &proof)?;
+    }
     let mut welcome = token(0xad, &[&[1, 0x74, 0, 0, 4, 0][..], &[16, 0, 0, 0]].concat());
     if let Some(port) = script.redirect {
         let route = [&[0][..], &port.to_le_bytes(), &counted("127.0.0.1\\instance-7")].concat();
@@ -141,7 +161,16 @@ fn read_login(message: &[u8]) -> Login {
     // Federated authentication is feature 2: its length, a byte of options, and the token behind its own length.
     let features = (message[27] & 0x10 != 0).then(|| number(number(56))).filter(|at| message[*at] == 2);
     let token = features.map(|at| text(&message[at + 10..][..number(at + 6)]));
-    Login { has_tls: false, user: field(40), application: field(48), server: field(52), database: field(68), token }
+    let ticket = message[number(78)..][..number(80)].to_vec();
+    Login {
+        has_tls: false,
+        user: field(40),
+        application: field(48),
+        server: field(52),
+        database: field(68),
+        token,
+        ticket,
+    }
 }
 
 fn text(bytes: &[u8]) -> String {

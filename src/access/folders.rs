@@ -48,19 +48,34 @@ impl Folders {
     /// Checks a caller's path, and returns the file, folder or glob to read. Every refusal has the same message, so
     /// that it reveals nothing about the files outside the allowed folders.
     pub fn admit(&self, written: &str) -> Result<String> {
-        let own = without_dots(Path::new(written));
-        let rest = self.allowed.iter().find_map(|(folder, _)| own.strip_prefix(folder).ok());
-        let stays_inside = rest.is_some_and(|rest| rest.components().all(|part| matches!(part, Component::Normal(_))));
-        let path = self.base.join(&own);
-        let text = path.to_string_lossy().into_owned();
-        if stays_inside && text != "-" {
-            let files = files_named(&text);
-            if !files.is_empty() && files.iter().all(|file| self.is_allowed_file(file)) {
-                return Ok(text);
-            }
+        let is_allowed = |path: &String| {
+            let files = files_named(path);
+            !files.is_empty() && files.iter().all(|file| self.is_allowed_file(file))
+        };
+        if let Some(path) = self.inside(written).filter(is_allowed) {
+            return Ok(path);
         }
         Err(Error::new(format!("`{written}` is not a file in the server's folders"))
             .hint("give one of the files that the server lists; they are under [server] folders in its whydiff.toml"))
+    }
+
+    /// Checks a caller's path of a folder whose files are all to be compared.
+    pub fn admit_folder(&self, written: &str) -> Result<String> {
+        let is_allowed = |entry: walkdir::Result<walkdir::DirEntry>| {
+            entry.is_ok_and(|entry| entry.file_type().is_dir() || self.is_allowed_file(entry.path()))
+        };
+        let has_only_allowed = |path: &String| walkdir::WalkDir::new(path).into_iter().all(is_allowed);
+        let path = self.inside(written).filter(|path| Path::new(path).is_dir()).filter(has_only_allowed);
+        path.map(|path| format!("{}/", path.trim_end_matches('/')))
+            .ok_or_else(|| Error::new(format!("`{written}` is not a folder of which callers may read every file")))
+    }
+
+    /// The path for what a caller wrote, if that starts with an allowed folder and never climbs.
+    fn inside(&self, written: &str) -> Option<String> {
+        let own = without_dots(Path::new(written));
+        let rest = self.allowed.iter().find_map(|(folder, _)| own.strip_prefix(folder).ok())?;
+        let stays_inside = rest.components().all(|part| matches!(part, Component::Normal(_)));
+        Some(self.base.join(&own).to_string_lossy().into_owned()).filter(|text| stays_inside && text != "-")
     }
 
     pub fn files(&self) -> Vec<String> {

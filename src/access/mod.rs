@@ -1,18 +1,24 @@
 //! What `serve` and `mcp` share: turning a caller's request into a spec that stays within `whydiff.toml`.
 
 mod folders;
+mod schemas;
+mod written;
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::api;
-use crate::spec::{Connection, Settings, SideSettings, Spec, SpecFile, Tag, duration};
+use crate::spec::{Accepted, Connection, Rules, Settings, SideSettings, Spec, SpecFile, Tag, duration};
 use crate::util::error::{Error, Result};
 use crate::util::phrase::suggestion;
 use crate::util::secrets::without_secrets;
 use crate::util::stop::Stop;
 use folders::Folders;
+
+pub use schemas::is_of_schemas;
+pub use written::written_out;
 
 /// The names of the settings that a caller may give.
 pub fn open_settings() -> Vec<&'static str> {
@@ -24,6 +30,8 @@ pub struct AccessPolicy {
     folders: Folders,
     defaults: Settings,
     timeout: Duration,
+    /// The spec file has `[tables]`, which apply to a command but not to callers.
+    has_table_sections: bool,
 }
 
 impl AccessPolicy {
@@ -32,12 +40,43 @@ impl AccessPolicy {
             return Err(Error::new("[server] max_jobs must be at least 1"));
         }
         let timeout = duration(&file.server.timeout.to_string()).map_err(|error| error.within("[server] timeout"))?;
-        let defaults = file.defaults()?.retain(|declared| !declared.has(Tag::Writes));
-        Ok(Self { folders: Folders::new(&file)?, file, defaults, timeout })
+        let has_table_sections = file.table_patterns().next().is_some();
+        let file = file.for_callers();
+        Ok(Self { folders: Folders::new(&file)?, defaults: file.defaults()?, file, timeout, has_table_sections })
     }
 
     /// Checks a caller's request, and makes a spec of it. `${VAR}` is never expanded in a caller's text.
     pub fn admit(&self, request: &Value) -> Result<Spec> {
+        self.admit_with_rules(request, None)
+    }
+
+    /// Like `admit`, but with a rules file of the server's own in place of the one that the defaults name.
+    pub fn admit_with_rules(&self, request: &Value, rules: Option<&Path>) -> Result<Spec> {
+        let mut settings = self.admit_settings(request, rules)?;
+        // serde would also accept a list for a side, which the code that reads the raw request does not expect.
+        if !request["source"].is_object() || !request["target"].is_object() {
+            return Err(Error::new("a spec needs a source and a target, each an object"));
+        }
+        for (name, side) in [("source", &mut settings.source), ("target", &mut settings.target)] {
+            self.admit_side(side.get_or_insert_default()).map_err(|error| error.within(name))?;
+        }
+        let mut spec = settings.into_spec(&self.file)?;
+        self.confine(&mut spec);
+        Ok(spec)
+    }
+
+    /// The entries of the rules file that the defaults name.
+    pub fn default_rules(&self) -> Result<Vec<Accepted>> {
+        Ok(Rules::read(self.defaults.accept.as_deref())?.entries)
+    }
+
+    fn confine(&self, spec: &mut Spec) {
+        spec.limits.timeout = Some(spec.limits.timeout.map_or(self.timeout, |own| own.min(self.timeout)));
+        spec.limits.is_confined = true;
+    }
+
+    /// Checks all of a request but its sides, and lays it over the defaults.
+    fn admit_settings(&self, request: &Value, rules: Option<&Path>) -> Result<Settings> {
         let names = request.as_object().ok_or_else(|| Error::new("a spec must be a JSON object"))?.keys();
         if let Some(name) = names.into_iter().find(|name| !open_settings().contains(&name.as_str())) {
             return Err(Error::new(format!("`{name}` is not a setting that callers may give")).hint(suggestion(
@@ -46,22 +85,13 @@ impl AccessPolicy {
                 "settings",
             )));
         }
-        // serde would also accept a list for a side, which the code that reads the raw request does not expect.
-        if !request["source"].is_object() || !request["target"].is_object() {
-            return Err(Error::new("a spec needs a source and a target, each an object"));
-        }
         let mut settings: Settings = serde_json::from_value(request.clone()).map_err(Error::new)?;
         refuse_semicolons(&settings)?;
-        for (name, side) in [("source", &mut settings.source), ("target", &mut settings.target)] {
-            self.admit_side(side.get_or_insert_default()).map_err(|error| error.within(name))?;
-        }
+        settings.accept = rules.map(Path::to_path_buf);
         // A caller cannot loosen these restrictions if the defaults set them.
         settings.no_values = self.defaults.no_values.filter(|hides| *hides).or(settings.no_values);
         settings.max_bytes = self.defaults.max_bytes.clone().or(settings.max_bytes);
-        let mut spec = settings.overriding(self.defaults.clone()).into_spec(&self.file)?;
-        spec.limits.timeout = Some(spec.limits.timeout.map_or(self.timeout, |own| own.min(self.timeout)));
-        spec.limits.is_confined = true;
-        Ok(spec)
+        Ok(settings.overriding(self.defaults.clone()))
     }
 
     fn admit_side(&self, side: &mut SideSettings) -> Result<()> {
@@ -91,6 +121,18 @@ impl AccessPolicy {
         let offline = self.file.offline();
         let connection = |name: String| json!({ "engine": offline.connection(&name).ok().map(|(connection, _)| connection.driver.name()), "name": name });
         json!({ "connections": self.file.connection_names().into_iter().map(connection).collect::<Vec<_>>(), "files": self.folders.files() })
+    }
+
+    /// The names of the settings that the defaults give, of those that a caller may give otherwise.
+    pub fn settings_with_defaults(&self) -> Vec<&'static str> {
+        let defaults = json!(self.defaults);
+        open_settings().into_iter().filter(|name| !defaults[name].is_null()).collect()
+    }
+
+    /// The connections that a request names, of those that there are.
+    pub fn connections_of(&self, request: &Value) -> Vec<String> {
+        let is_named = |name: &String| ["source", "target"].iter().any(|side| request[side]["connection"] == *name);
+        self.file.connection_names().into_iter().filter(is_named).collect()
     }
 
     pub fn tables(&self, connection: &str, schema: Option<&str>, stop: &Stop) -> Result<Vec<String>> {

@@ -7,8 +7,10 @@ use clap::{Args, Parser, Subcommand};
 
 use super::flags::{ExplainFlags, Flags};
 use super::help::{
-    COMPILE_EXAMPLES, DBT_EXAMPLES, EXAMPLES, EXPLAIN_EXAMPLES, SCHEMAS_EXAMPLES, SERVE_EXAMPLES, SIDES,
+    COMPILE_EXAMPLES, DBT_EXAMPLES, EXAMPLES, EXPLAIN_EXAMPLES, REPAIR_EXAMPLES, SCHEMAS_EXAMPLES, SERVE_EXAMPLES,
+    SIDES,
 };
+use super::repair::RepairFlags;
 use crate::api::{CheckpointPlace, Resume, RunOptions};
 use crate::dbt;
 use crate::report::Format;
@@ -52,6 +54,17 @@ pub enum Command {
         #[command(flatten)]
         options: Options,
     },
+    /// Print a script that makes the target match the source, or apply it
+    #[command(after_help = REPAIR_EXAMPLES)]
+    Repair {
+        /// Two sides as for `diff`, or the name of a comparison in the spec file
+        #[arg(required = true, value_name = "SIDE|NAME")]
+        arguments: Vec<String>,
+        #[command(flatten)]
+        repair: RepairFlags,
+        #[command(flatten)]
+        options: Options,
+    },
     /// Print the SQL of a comparison, and run none of it
     #[command(after_help = COMPILE_EXAMPLES)]
     Compile {
@@ -80,6 +93,12 @@ pub enum Command {
         /// A name from the spec file, or a URL
         #[arg(value_name = "CONN")]
         connection: String,
+        /// Also store the hard values of every type, compare them by every algorithm, and drop the tables again
+        #[arg(long, requires = "schema")]
+        thorough: bool,
+        /// The schema in which --thorough may create its tables
+        #[arg(long, value_name = "NAME", requires = "thorough")]
+        schema: Option<String>,
         /// The spec file [default: whydiff.toml]
         #[arg(long, value_name = "FILE")]
         config: Option<PathBuf>,
@@ -99,6 +118,9 @@ pub enum Command {
         /// Whom it is for. Their jobs are listed under this name
         #[arg(long, value_name = "NAME", env = "USER", hide_env_values = true, default_value = "whydiff")]
         subject: String,
+        /// What its holder may do. Every role includes `read`
+        #[arg(long, value_name = "ROLES", value_delimiter = ',', default_value = "run")]
+        role: Vec<crate::server::Role>,
         /// How long it lasts
         #[arg(long, value_name = "DURATION", default_value = "12h")]
         expires: String,
@@ -162,6 +184,7 @@ impl Options {
             resume: keeping.resume,
             saves_mapping: keeping.save_mapping,
             save_spec: keeping.save_spec.as_deref(),
+            repairs: None,
         })
     }
 }
@@ -201,6 +224,11 @@ pub struct Schemas {
     /// Pair a table with one that has another name; with no TARGET, with none
     #[arg(long, value_name = "SOURCE=TARGET", value_delimiter = ',', help_heading = "Tables")]
     pub map_table: Vec<String>,
+    /// Repair every table, as `whydiff repair` does one, in the order of their foreign keys
+    #[arg(long, help_heading = "Repair")]
+    pub repair: bool,
+    #[command(flatten)]
+    pub repair_flags: RepairFlags,
 }
 
 #[derive(Args)]

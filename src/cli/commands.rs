@@ -6,7 +6,8 @@ use std::path::Path;
 use super::args::{Command, DbtOptions, Explain, Options, Schemas};
 use super::flags::assignments;
 use super::output::{Publisher, print};
-use super::{Status, manual, sides};
+use super::repair::RepairFlags;
+use super::{Status, doctor, manual, sides};
 use crate::api::{self, SchemasRequest, Stored, Task};
 use crate::dbt;
 use crate::mcp;
@@ -22,7 +23,7 @@ use crate::util::stop::Stop;
 pub fn dispatch(command: Command, stop: &Stop) -> Result<Status> {
     match command {
         Command::Diff { sides, options } => {
-            let file = optional_spec_file(options.config.as_deref())?;
+            let file = SpecFile::optional(options.config.as_deref())?;
             let spec = settings_for_sides(&sides, &options, &file)?.into_spec(&file)?;
             if api::are_sheets_to_pair(&spec)? {
                 return run_schemas(&Schemas { sides, ..Schemas::default() }, &options, stop);
@@ -31,35 +32,25 @@ pub fn dispatch(command: Command, stop: &Stop) -> Result<Status> {
         }
         Command::Run { names, options } => run(names, &options, stop),
         Command::Schemas { schemas, options } => run_schemas(&schemas, &options, stop),
+        Command::Repair { arguments, repair: flags, options } => repair(arguments, &flags, &options, stop),
         Command::Compile { arguments, dialect, options } => compile(arguments, dialect.as_deref(), &options, stop),
         Command::Explain(arguments) => explain(arguments, stop),
         Command::Dbt { project, options } => run_dbt(project, &options, stop),
-        Command::Doctor { connection, config } => {
-            let (connection, _) = optional_spec_file(config.as_deref())?.connection(&connection)?;
-            api::check_connection(&connection, stop, |check, result| {
-                print(&format!("ok  {check:<12}{}\n", printable(result)))
-            })?;
-            Ok(Status::Same)
+        Command::Doctor { connection, schema, config, .. } => {
+            let (connection, _) = SpecFile::optional(config.as_deref())?.connection(&connection)?;
+            doctor::check(&connection, schema.as_deref(), stop).map(|()| Status::Same)
         }
         Command::Serve { listen, config } => {
             server::serve(SpecFile::read(&config)?, &listen, stop, super::print_to_stderr).map(|()| Status::Same)
         }
-        Command::Token { subject, expires } => {
-            let token = server::mint(&subject, duration(&expires).map_err(|error| error.within("--expires"))?)?;
+        Command::Token { subject, role, expires } => {
+            let token = server::mint(&subject, &role, duration(&expires).map_err(|error| error.within("--expires"))?)?;
             print(&format!("{token}\n")).map(|()| Status::Same)
         }
         Command::Mcp { config } => mcp::serve(SpecFile::read(&config)?, stop).map(|()| Status::Same),
         Command::Completions { shell } => manual::completions(shell).map(|()| Status::Same),
         Command::Man { folder } => manual::pages(folder.as_deref()).map(|()| Status::Same),
         Command::SpecSchema => print(&format!("{}\n", SpecFile::json_schema())).map(|()| Status::Same),
-    }
-}
-
-fn optional_spec_file(path: Option<&Path>) -> Result<SpecFile> {
-    match path {
-        Some(path) => SpecFile::read(path),
-        None if Path::new(DEFAULT_PATH).exists() => SpecFile::read(Path::new(DEFAULT_PATH)),
-        None => Ok(SpecFile::default()),
     }
 }
 
@@ -107,24 +98,51 @@ fn run(names: Vec<String>, options: &Options, stop: &Stop) -> Result<Status> {
 }
 
 fn run_schemas(arguments: &Schemas, options: &Options, stop: &Stop) -> Result<Status> {
-    let file = optional_spec_file(options.config.as_deref())?;
-    let Schemas { sides, tables, skip, map_table } = arguments;
+    let file = SpecFile::optional(options.config.as_deref())?;
+    let Schemas { sides, tables, skip, map_table, repair, repair_flags } = arguments;
+    if !repair && *repair_flags != RepairFlags::default() {
+        return Err(Error::new("--cause, --delete, --undo, --apply and --row-by-row need --repair"));
+    }
     let identity = |side: &String| Connection::parse(side).map_or(side.clone(), |connection| connection.identity());
     let command = format!("schemas {}", sides.iter().map(identity).collect::<Vec<_>>().join(" "));
     let map = assignments(map_table, "--map-table", "SOURCE=TARGET")?;
     let request = SchemasRequest { sides, tables, skip, map: &map, overrides: &|among| options.settings(among) };
     let tasks = api::schema_tasks(&request, &file, stop)?;
-    run_many(&command, tasks, map, &file, options, stop)
+    if !repair {
+        return run_many(&command, tasks, map, &file, options, stop);
+    }
+    tasks.iter().try_for_each(Task::require_valid)?;
+    let specs: Vec<Spec> = tasks.iter().filter_map(Task::named_spec).map(|(_, spec)| spec.clone()).collect();
+    repair_flags.run(&specs.iter().collect::<Vec<_>>(), options, stop, |request, progress| {
+        api::repair_many(tasks, options.for_run(&file, map)?, request, stop, progress)
+    })
+}
+
+/// Runs `whydiff repair`. A single argument is the name of a comparison.
+fn repair(arguments: Vec<String>, flags: &RepairFlags, options: &Options, stop: &Stop) -> Result<Status> {
+    let (file, settings) = if arguments.len() == 1 {
+        let file = required_spec_file(options)?;
+        let settings = settings_for_names(arguments, options, &file)?.swap_remove(0).1?;
+        (file, settings)
+    } else {
+        let file = SpecFile::optional(options.config.as_deref())?;
+        let settings = settings_for_sides(&arguments, options, &file)?;
+        (file, settings)
+    };
+    let spec = settings.into_spec(&file)?;
+    flags.run(&[&spec], options, stop, |request, progress| {
+        api::repair_one(&spec, Some(options.for_run(&file, BTreeMap::new())?), request, stop, progress)
+    })
 }
 
 fn run_one(name: Option<&str>, spec: &Spec, file: &SpecFile, options: &Options, stop: &Stop) -> Result<Status> {
-    api::refuse_overwrites(&[spec], options.config.as_deref(), &options.reporting.output)?;
+    api::refuse_overwrites(&[spec], options.config.as_deref(), &[&options.reporting.output])?;
     if options.estimate {
         return estimate(&[(name.unwrap_or(spec.sides.source.origin.name()), spec)], options, stop);
     }
     let publisher = Publisher::new(&options.reporting)?;
     let batch = api::run_one(name, spec, &options.for_run(file, BTreeMap::new())?, stop, &Progress::visible())?;
-    publisher.publish(&batch, true)
+    publisher.publish(batch, true)
 }
 
 fn run_many(
@@ -137,14 +155,14 @@ fn run_many(
 ) -> Result<Status> {
     let named: Vec<(&str, &Spec)> = tasks.iter().filter_map(Task::named_spec).collect();
     let specs: Vec<&Spec> = named.iter().map(|(_, spec)| *spec).collect();
-    api::refuse_overwrites(&specs, options.config.as_deref(), &options.reporting.output)?;
+    api::refuse_overwrites(&specs, options.config.as_deref(), &[&options.reporting.output])?;
     if options.estimate {
         tasks.iter().try_for_each(Task::require_valid)?;
         return estimate(&named, options, stop);
     }
     let publisher = Publisher::new(&options.reporting)?;
     let batch = api::run_many(command, tasks, &options.for_run(file, table_map)?, stop, &Progress::visible())?;
-    publisher.publish(&batch, false)
+    publisher.publish(batch, false)
 }
 
 fn estimate(specs: &[(&str, &Spec)], options: &Options, stop: &Stop) -> Result<Status> {
@@ -156,16 +174,16 @@ fn estimate(specs: &[(&str, &Spec)], options: &Options, stop: &Stop) -> Result<S
 
 fn explain(arguments: Explain, stop: &Stop) -> Result<Status> {
     let Explain { connection, table, run, source, target, config, filter, flags, reporting } = arguments;
-    let (file, side) = (optional_spec_file(config.as_deref())?, Some(sides::relation(&connection, &table)));
+    let (file, side) = (SpecFile::optional(config.as_deref())?, Some(sides::relation(&connection, &table)));
     let settings = Settings { source: side.clone(), target: side, filter, ..flags.0.settings()? };
     // A connection's own filter is meant for the tables that are compared, so it is not applied to a diff table.
     let mut spec = settings.into_spec(&file.unfiltered())?;
     spec.privacy.lists_statements = reporting.format == Format::Html;
-    api::refuse_overwrites(&[&spec], config.as_deref(), &reporting.output)?;
+    api::refuse_overwrites(&[&spec], config.as_deref(), &[&reporting.output])?;
     let (publisher, progress) = (Publisher::new(&reporting)?, Progress::visible());
     let batch = api::explain(&table, &spec, &Stored { run, originals: Both::new(source, target) }, stop, &progress);
     progress.finish();
-    publisher.publish(&batch?, true)
+    publisher.publish(batch?, true)
 }
 
 /// Runs `whydiff compile`. The arguments are two sides, as for `diff`, unless they are all names of comparisons.
@@ -177,7 +195,7 @@ fn compile(arguments: Vec<String>, dialect: Option<&str>, options: &Options, sto
         return Err(Error::new("compile runs nothing, so it has nothing to save or resume"));
     }
     let file =
-        if arguments.len() < 2 { required_spec_file(options)? } else { optional_spec_file(options.config.as_deref())? };
+        if arguments.len() < 2 { required_spec_file(options)? } else { SpecFile::optional(options.config.as_deref())? };
     let are_names = arguments.len() < 2 || arguments.iter().all(|name| file.require_diff(name).is_ok());
     let named = if are_names {
         settings_for_names(arguments, options, &file)?
@@ -191,7 +209,7 @@ fn compile(arguments: Vec<String>, dialect: Option<&str>, options: &Options, sto
                 .iter()
                 .all(|side| side.as_ref().is_some_and(|side| side.columns.is_some()));
             let spec = settings.into_spec(&if is_declared { file.offline() } else { file.clone() })?;
-            api::refuse_overwrites(&[&spec], options.config.as_deref(), &options.reporting.output)?;
+            api::refuse_overwrites(&[&spec], options.config.as_deref(), &[&options.reporting.output])?;
             api::compile(&spec, dialect, stop, &progress)
         };
         scripts.push(match name.as_str() {
@@ -208,7 +226,7 @@ fn compile(arguments: Vec<String>, dialect: Option<&str>, options: &Options, sto
 }
 
 fn run_dbt(project: DbtOptions, options: &Options, stop: &Stop) -> Result<Status> {
-    let (file, flags) = (optional_spec_file(options.config.as_deref())?, options.settings(None)?);
+    let (file, flags) = (SpecFile::optional(options.config.as_deref())?, options.settings(None)?);
     let defaults = file.defaults()?;
     let task = |dbt::Model { name, work, lineage }| match work {
         dbt::Work::Compare { settings, if_no_source, freshness } => {

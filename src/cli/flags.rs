@@ -28,13 +28,8 @@ fn is_file_option(declared: &Declaration) -> bool {
     FileOptions::DECLARATIONS.iter().any(|option| option.name == declared.name)
 }
 
-fn flag_name(declared: &Declaration) -> String {
-    // `--format` already sets the report's format, so the format of a file needs another flag.
-    if declared.name == "format" { "file-format".to_string() } else { declared.name.replace('_', "-") }
-}
-
 fn argument(declared: &Declaration) -> Arg {
-    let name = flag_name(declared);
+    let name = declared.flag_name();
     let argument = Arg::new(name.clone()).long(name).short(declared.short);
     let argument = argument.help(declared.about.trim()).help_heading(declared.heading);
     let one = |value: &'static str| argument.clone().value_name(value).allow_negative_numbers(true);
@@ -59,7 +54,7 @@ fn argument(declared: &Declaration) -> Arg {
 
 /// Reads a flag's values into settings that have nothing else set.
 fn read<T: DeserializeOwned>(declared: &Declaration, values: &[String]) -> Result<T> {
-    let (flag, first) = (format!("--{}", flag_name(declared)), values.first().map_or("", String::as_str));
+    let (flag, first) = (format!("--{}", declared.flag_name()), values.first().map_or("", String::as_str));
     let value = match declared.flag {
         Flag::Absent | Flag::Switch => Value::Bool(true),
         Flag::Text(_) | Flag::File(_) | Flag::Choice(..) => json!(first),
@@ -77,7 +72,7 @@ impl Flags {
     /// Keeps only the filters that apply to every table, or to the table that `tables` names.
     pub fn for_table(mut self, tables: TableNames) -> Self {
         for declared in declarations().filter(|declared| matches!(declared.flag, Flag::Filters)) {
-            if let Some(filters) = self.0.get_mut(&flag_name(declared)) {
+            if let Some(filters) = self.0.get_mut(&declared.flag_name()) {
                 *filters = filters.iter().filter_map(|filter| tables.pick(filter, ':')).map(String::from).collect();
             }
         }
@@ -87,7 +82,7 @@ impl Flags {
     pub fn settings(&self) -> Result<Settings> {
         let (mut settings, mut files) = (Settings::default(), Both::<FileOptions>::default());
         for declared in declarations() {
-            let Some(values) = self.0.get(&flag_name(declared)) else { continue };
+            let Some(values) = self.0.get(&declared.flag_name()) else { continue };
             if !is_file_option(declared) {
                 settings = settings.over(read(declared, values)?);
                 continue;
@@ -108,7 +103,7 @@ impl Flags {
             let values = values.map(|value| value.to_string_lossy().into_owned()).collect();
             (name, values)
         };
-        Self(declarations.map(flag_name).filter(is_given).map(with_values).collect())
+        Self(declarations.map(Declaration::flag_name).filter(is_given).map(with_values).collect())
     }
 }
 
@@ -180,7 +175,7 @@ mod tests {
                 _ => "1".to_string(),
             };
             let value = if matches!(declared.flag, Flag::Switch) { None } else { Some(value) };
-            let words = ["whydiff".to_string(), format!("--{}", flag_name(declared))].into_iter().chain(value);
+            let words = ["whydiff".to_string(), format!("--{}", declared.flag_name())].into_iter().chain(value);
             let matches = Flags::augment_args(Command::new("whydiff")).get_matches_from(words);
             let settings = json!(Flags::from_arg_matches(&matches).unwrap().settings().unwrap());
             let place = if is_file_option(declared) { &settings["target_file"] } else { &settings };

@@ -20,6 +20,18 @@ Examples:
   whydiff schemas old/ new/ --save-spec whydiff.toml
   whydiff schemas prod public copy shop --resume";
 
+pub const REPAIR_EXAMPLES: &str = "\
+Examples:
+  whydiff repair prod orders copy orders -o fix.sql --undo undo.sql
+  whydiff repair prod orders copy orders --cause TimeZoneShift --apply
+  whydiff repair export.csv copy orders --delete --apply
+  whydiff schemas prod public copy shop --repair --apply
+
+The second side is the one that is changed. -o names the file for the script.
+
+Exit status: 0 nothing to repair, 1 there is a script, 2 trouble.
+With --apply: 0 repaired, 1 some rows were skipped or still differ, 2 trouble.";
+
 pub const COMPILE_EXAMPLES: &str = "\
 Examples:
   whydiff compile prod orders orders_v2 | psql

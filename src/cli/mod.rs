@@ -2,16 +2,20 @@
 
 mod args;
 mod commands;
+mod doctor;
 mod flags;
 mod help;
 mod manual;
 mod output;
+mod repair;
+mod repair_command;
 mod sides;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use clap::Parser;
 
@@ -28,9 +32,17 @@ enum Status {
     Trouble = 2,
 }
 
+/// The program's name and its arguments. When Python starts the program, they are not the process's own.
+static ARGUMENTS: OnceLock<Vec<OsString>> = OnceLock::new();
+
 /// Runs the program on the process's arguments, and returns its exit status.
 pub fn run() -> ExitCode {
-    let status = match args::Arguments::try_parse() {
+    run_with(std::env::args_os().collect()).into()
+}
+
+/// Runs the program. It takes over the process's signals and panics, so a process may call it only once.
+pub fn run_with(arguments: Vec<OsString>) -> u8 {
+    let status = match args::Arguments::try_parse_from(ARGUMENTS.get_or_init(|| arguments)) {
         Ok(arguments) => {
             without_panic(|| commands::dispatch(arguments.command, &stop_on_signal())).unwrap_or_else(|error| {
                 print_to_stderr(&format!("error: {error}"));
@@ -44,7 +56,7 @@ pub fn run() -> ExitCode {
         }
         Err(help) => help.print().map_or(Status::Trouble, |()| Status::Same),
     };
-    ExitCode::from(status as u8)
+    status as u8
 }
 
 fn print_to_stderr(message: &str) {

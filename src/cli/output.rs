@@ -4,7 +4,8 @@ use std::io::{ErrorKind, IsTerminal, Write};
 
 use super::Status;
 use super::args::Reporting;
-use crate::report::{Batch, Format, Scans, Terminal};
+use super::repair_command::RepairCommand;
+use crate::report::{Batch, Commands, Format, Scans, Terminal};
 use crate::util::atomic_file::AtomicFile;
 use crate::util::error::{Context, Result};
 
@@ -20,8 +21,11 @@ impl Publisher {
     }
 
     /// Writes the report, and returns the exit status that goes with it.
-    pub fn publish(self, batch: &Batch, is_single: bool) -> Result<Status> {
-        let text = self.format.render(batch, is_single, self.terminal())?;
+    pub fn publish(self, mut batch: Batch, is_single: bool) -> Result<Status> {
+        if let Some(command) = RepairCommand::of_this_process() {
+            batch.offer_commands(|name| Commands { compare: command.again_for(name), repair: command.for_entry(name) });
+        }
+        let text = self.format.render(&batch, is_single, terminal(self.output.is_none()))?;
         self.write(&text)?;
         Ok(if batch.has_failed_comparison() {
             Status::Trouble
@@ -43,13 +47,14 @@ impl Publisher {
             None => print(text),
         }
     }
+}
 
-    fn terminal(&self) -> Terminal {
-        let is_terminal = self.output.is_none() && std::io::stdout().is_terminal();
-        let size = if is_terminal { console::Term::stdout().size_checked() } else { None };
-        let width = size.map_or(100, |(_, columns)| usize::from(columns).clamp(60, 120));
-        Terminal { width, has_colour: is_terminal && console::colors_enabled() }
-    }
+/// How to lay out text, which either goes to stdout or does not.
+pub fn terminal(is_for_stdout: bool) -> Terminal {
+    let is_terminal = is_for_stdout && std::io::stdout().is_terminal();
+    let size = if is_terminal { console::Term::stdout().size_checked() } else { None };
+    let width = size.map_or(100, |(_, columns)| usize::from(columns).clamp(60, 120));
+    Terminal { width, has_colour: is_terminal && console::colors_enabled() }
 }
 
 /// Writes to stdout.

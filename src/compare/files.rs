@@ -1,17 +1,17 @@
-//! Loading the sides that are files, whole or without the records that both have.
+//! Loading the sides that are files or data frames, whole or without the records that both have.
 
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, LazyLock, Mutex};
 
 use super::shared_records;
-use super::shared_records::{SharedRecords, Unmatched};
+use super::shared_records::{SharedInFiles, SharedRecords, Unmatched, frames};
 use crate::db::Sessions;
 use crate::engine::Engine;
 use crate::expr::RowFilter;
-use crate::files::{FileStore, LoadRequest, LoadedSide, is_workbook};
-use crate::plan::Plan;
+use crate::files::{FileStore, LoadRequest, LoadedSide, ScannedFrame, SkippedFiles, StagedSides, Staging, is_workbook};
+use crate::plan::{ColumnPlan, Plan};
 use crate::schema::Column;
-use crate::spec::{Limits, Origin, Selection, SideSpec};
+use crate::spec::{ColumnUse, FileOptions, Frame, Limits, Origin, Selection, SideSpec};
 use crate::util::error::{Error, Result};
 use crate::util::paths::files_named;
 use crate::util::phrase::counted;
@@ -20,13 +20,15 @@ use crate::util::side::{Both, Side};
 use crate::util::stop::Stop;
 
 /// The settings and limits that are needed to load the files of a comparison.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct FileJob<'a> {
     pub sides: &'a Both<SideSpec>,
     pub all_text: bool,
     pub limits: &'a Limits,
     pub stop: &'a Stop,
     pub progress: &'a Progress,
+    /// The sides that were copied to a temporary folder.
+    pub staged: Arc<StagedSides>,
 }
 
 pub struct LoadedFiles<'a> {
@@ -41,10 +43,32 @@ pub struct LoadedFiles<'a> {
 }
 
 impl<'a> FileJob<'a> {
-    pub fn load_whole(self) -> Result<LoadedFiles<'a>> {
-        if !self.sides.any(|side| matches!(side.origin, Origin::File { .. })) {
+    pub fn load_whole(&self) -> Result<LoadedFiles<'a>> {
+        self.stage(None, false)?.load_staged()
+    }
+
+    /// Loads no more than the comparison is likely to need. [`LoadedFiles::suits`] says whether that was enough.
+    /// With `selection`, the records that both sides have may be left out.
+    pub fn load_least(
+        &self,
+        selection: Option<&Selection>,
+        column_use: Option<&ColumnUse>,
+        skips_shared_files: bool,
+    ) -> Result<LoadedFiles<'a>> {
+        let job = self.stage(column_use, skips_shared_files)?;
+        selection.map_or_else(|| job.load_staged(), |selection| job.load_unshared(selection))
+    }
+
+    fn stage(&self, column_use: Option<&ColumnUse>, skips_shared_files: bool) -> Result<Self> {
+        let Self { stop, progress, limits, .. } = *self;
+        let staging = Staging { column_use, skips_shared_files, is_confined: limits.is_confined, stop, progress };
+        Ok(Self { staged: Arc::new(staging.stage(self.sides)?), ..*self })
+    }
+
+    fn load_staged(&self) -> Result<LoadedFiles<'a>> {
+        if !self.sides.any(|side| side.origin.is_embedded()) {
             return Ok(LoadedFiles {
-                job: self,
+                job: self.clone(),
                 store: None,
                 loaded: Both::default(),
                 shared: None,
@@ -54,13 +78,17 @@ impl<'a> FileJob<'a> {
         self.load_into(FileStore::new(self.limits)?)
     }
 
-    /// Leaves out the records that both sides have, if both are delimited files that allow it.
-    pub fn load_unshared(self, selection: &Selection) -> Result<LoadedFiles<'a>> {
+    /// Leaves out the records that both sides have, if both are delimited files or both are frames, and they allow it.
+    fn load_unshared(&self, selection: &Selection) -> Result<LoadedFiles<'a>> {
         let (Some(source), Some(target)) = (self.request(Side::Source), self.request(Side::Target)) else {
-            return self.load_whole();
+            return self.load_staged();
         };
-        self.progress.phase("Reading files");
         let requests = Both::new(&source, &target);
+        match (source.frame, target.frame) {
+            (Some(source), Some(target)) => return self.load_frames(requests, Both::new(source, target), selection),
+            (None, None) => self.progress.phase("Reading files"),
+            _ => return self.load_staged(),
+        }
         // The embedded engine starts while the files are read.
         let (store, matched) =
             rayon::join(|| FileStore::new(self.limits), || shared_records::compare(requests, self.limits, selection));
@@ -72,19 +100,43 @@ impl<'a> FileJob<'a> {
         self.finish(store, loaded.map(Some), Some(shared))
     }
 
-    fn load_into(self, store: FileStore) -> Result<LoadedFiles<'a>> {
+    fn load_frames(
+        &self,
+        requests: Both<&LoadRequest>,
+        frames: Both<&Frame>,
+        selection: &Selection,
+    ) -> Result<LoadedFiles<'a>> {
+        self.progress.phase("Reading frames");
+        let store = FileStore::new(self.limits)?;
+        let frames = Both::try_from_fn(|side| ScannedFrame::new(&store, requests[side], frames[side]))?;
+        let whole = Both::try_from_fn(|side| frames[side].whole(&store, requests[side]))?;
+        let schemas = whole.as_ref().map(|side| side.schema.clone().unwrap_or_default());
+        let matched = frames::compare(frames.as_ref(), schemas.as_ref(), selection, self.stop);
+        self.stop.check()?;
+        let mostly_differ = matches!(matched, Err(Unmatched::MostRecordsDiffer));
+        let Ok(matched) = matched else {
+            return Ok(LoadedFiles { mostly_differ, ..self.finish(store, whole.map(Some), None)? });
+        };
+        let (loaded, shared) = matched.load(&store, requests, frames.as_ref(), whole)?;
+        self.finish(store, loaded.map(Some), Some(shared))
+    }
+
+    fn load_into(&self, store: FileStore) -> Result<LoadedFiles<'a>> {
         self.progress.phase("Reading files");
         let stores = Both::try_from_fn(|_| store.try_clone())?;
         let load = |side, store: FileStore| self.request(side).map(|request| store.load(&request)).transpose();
         // A thread of its own would escape `--threads`. Pipes get one all the same, since one may wait for the other.
-        let is_plain = |side| self.request(side).is_none_or(|request| Path::new(request.path).is_file());
+        let is_plain = |side| {
+            self.request(side)
+                .is_none_or(|own| own.frame.is_some() || own.staged.is_some() || Path::new(own.path).is_file())
+        };
         let is_bounded = self.limits.threads.is_some() && Side::BOTH.into_iter().all(is_plain);
         let loaded = if is_bounded { stores.par_try_map(load) } else { self.stop.on_both(stores, load) }?;
         self.finish(store, loaded, None)
     }
 
     fn finish(
-        self,
+        &self,
         store: FileStore,
         loaded: Both<Option<LoadedSide>>,
         shared: Option<SharedRecords>,
@@ -92,19 +144,29 @@ impl<'a> FileJob<'a> {
         if self.limits.is_confined {
             store.confine([&loaded.source, &loaded.target].into_iter().flatten())?;
         }
-        Ok(LoadedFiles { job: self, store: Some(store.into()), loaded, shared, mostly_differ: false })
+        Ok(LoadedFiles { job: self.clone(), store: Some(store.into()), loaded, shared, mostly_differ: false })
     }
 
-    /// The request to load a side's file, or `None` if the side is not a file.
-    fn request(self, side: Side) -> Option<LoadRequest<'a>> {
-        let Origin::File { path, options } = &self.sides[side].origin else { return None };
+    /// The request to load a side's file or frame, or `None` if the side is neither.
+    fn request(&self, side: Side) -> Option<LoadRequest<'_>> {
+        static NO_OPTIONS: LazyLock<FileOptions> = LazyLock::new(FileOptions::default);
+        let (path, frame, options) = match &self.sides[side].origin {
+            Origin::File { path, options, .. } => (path, None, options),
+            Origin::Frame(frame) => (&frame.name, Some(frame), &*NO_OPTIONS),
+            _ => return None,
+        };
         let (other_path, other_options) = match &self.sides[side.other()].origin {
-            Origin::File { path, options } => (files_named(path).pop(), Some(options)),
+            Origin::File { options, .. } if let Some(staged) = &self.staged.sides[side.other()] => {
+                (staged.parts.last().map(|(_, part)| part.path.clone()), Some(options))
+            }
+            Origin::File { path, options, .. } => (files_named(path).pop(), Some(options)),
             _ => (None, None),
         };
         Some(LoadRequest {
             table: Both::new("source_file", "target_file")[side],
             path,
+            staged: self.staged.sides[side].as_ref(),
+            frame,
             options,
             other_sheet: other_options.and_then(|options| options.sheet.as_deref()),
             // What comes through a pipe may be a workbook too.
@@ -133,7 +195,9 @@ impl LoadedFiles<'_> {
         filters: Option<&[RowFilter]>,
     ) -> Result<Plan> {
         if let Some((shared, request)) = self.shared.as_ref().zip(self.job.request(Side::Source)) {
-            shared.load(&plan, operands, filters, &request)?;
+            if let Some(files) = &shared.files {
+                files.load(&plan, operands, filters, &request)?;
+            }
             plan = with_relations(plan, &shared.whole);
             // The table that was just loaded is newer than the snapshot.
             sessions.of(Side::Source).begin()?;
@@ -141,12 +205,24 @@ impl LoadedFiles<'_> {
         Ok(plan)
     }
 
+    /// The plan over all rows, if the shared ones that were left out can be scanned without being loaded.
+    pub fn over_whole_frames(&self, plan: &Plan) -> Plan {
+        match self.shared.as_ref().filter(|shared| shared.files.is_none()) {
+            Some(shared) => with_relations(plan.clone(), &shared.whole),
+            None => plan.clone(),
+        }
+    }
+
+    fn shared_in_files(&self) -> Option<&SharedInFiles> {
+        self.shared.as_ref()?.files.as_ref()
+    }
+
     /// If shared records were left out, returns the plan over the sample that was kept of both files.
     pub fn sampled(&self, plan: &Plan) -> Option<Plan> {
         Some(with_relations(plan.clone(), &self.shared.as_ref()?.sampled))
     }
 
-    /// If shared records were left out, returns a plan in which a side has one in `rate` of the rows under a filter.
+    /// If records of files were left out, returns a plan in which a side has one in `rate` of the rows under a filter.
     pub fn selected(
         &self,
         sessions: &mut Sessions,
@@ -154,15 +230,15 @@ impl LoadedFiles<'_> {
         (side, filter): (Side, &RowFilter),
         rate: u64,
     ) -> Result<Option<Plan>> {
-        let Some((shared, request)) = self.shared.as_ref().zip(self.job.request(side)) else { return Ok(None) };
+        let Some((shared, request)) = self.shared_in_files().zip(self.job.request(side)) else { return Ok(None) };
         shared.select(plan, side, filter, rate, &request)?;
         sessions.of(side).begin()?;
         Ok(Some(with_relations(plan.clone(), &shared.selected)))
     }
 
-    /// If shared records were left out, counts the rows of a side's file that each filter selects.
+    /// If records of files were left out, counts the rows of a side's file that each filter selects.
     pub fn count(&self, plan: &Plan, side: Side, filters: &[RowFilter]) -> Option<Result<Vec<u64>>> {
-        Some(self.shared.as_ref()?.count(plan, side, filters, self.job.stop))
+        Some(self.shared_in_files()?.count(plan, side, filters, self.job.stop))
     }
 
     /// Fails if a part of the files that was not read could hide a difference. This must be checked before any verdict
@@ -198,9 +274,32 @@ impl LoadedFiles<'_> {
             .hint("open and save the workbook to compute them, or leave the column out with --exclude"))
     }
 
-    /// Whether the plan can do without the shared records, if any were left out.
+    /// Whether the plan can do without the rows and the columns that were left out.
     pub fn suits(&self, plan: &Plan) -> bool {
+        let is_fetched = |column: &ColumnPlan, side: Side| {
+            let mut unfetched = self.job.staged.sides[side].iter().flat_map(|staged| &staged.unfetched);
+            !unfetched.any(|name| name.to_lowercase() == column.sides[side].name.to_lowercase())
+        };
+        let is_with_itself =
+            |column: &ColumnPlan| column.same_text_is_equal && column.sides.source.name == column.sides.target.name;
         self.shared.as_ref().is_none_or(|shared| shared.suit(plan))
+            && plan.columns.iter().all(|column| Side::BOTH.into_iter().all(|side| is_fetched(column, side)))
+            && (self.skipped().is_none() || plan.columns.iter().all(is_with_itself))
+    }
+
+    /// The data files that were not read, because two versions of a table share them.
+    pub fn skipped(&self) -> Option<SkippedFiles> {
+        self.job.staged.skipped
+    }
+
+    /// The number of rows that both sides have, and that were left out of their relations.
+    pub fn rows_left_out(&self) -> Option<u64> {
+        self.shared.as_ref().map(|shared| shared.rows).or(self.skipped().map(|skipped| skipped.rows))
+    }
+
+    /// For each side that is a Delta or Iceberg table, the version that was read.
+    pub fn versions(&self) -> Both<Option<String>> {
+        self.job.staged.sides.as_ref().map(|staged| staged.as_ref()?.version.clone())
     }
 }
 

@@ -1,7 +1,8 @@
 //! Reading an engine's catalog: which tables there are, and their columns and keys.
 
 use super::session::{Session, none_if_refused};
-use crate::dialect::{TableName, fill};
+use crate::dialect::{Dialect, TableName, fill};
+use crate::engine::{FetchedColumn, FetchedTable};
 use crate::schema::{Column, Schema};
 use crate::sql::Statement;
 use crate::util::error::{Error, Kind, Result};
@@ -16,35 +17,58 @@ pub fn query_catalog(
     schema: Option<&str>,
     table: Option<&str>,
 ) -> Result<Vec<Vec<String>>> {
-    let rows = with_nulls(session, query, schema, table)?;
-    Ok(rows.into_iter().map(|row| row.into_iter().map(Option::unwrap_or_default).collect()).collect())
+    with_nulls(session, query, [None, schema, table]).map(without_nulls)
 }
 
-fn with_nulls(
-    session: &mut Session,
-    query: &str,
-    schema: Option<&str>,
-    table: Option<&str>,
-) -> Result<Vec<Vec<Option<String>>>> {
+/// Like `query_catalog`, for a table that has been found.
+pub fn query_table(session: &mut Session, query: &str, table: &TableName) -> Result<Vec<Vec<String>>> {
+    with_nulls(session, query, parts(table)).map(without_nulls)
+}
+
+/// A catalog, a schema and a table.
+type Parts<'a> = [Option<&'a str>; 3];
+
+fn parts(table: &TableName) -> Parts<'_> {
+    [table.catalog.as_deref(), Some(&table.schema), Some(&table.name)]
+}
+
+fn without_nulls(rows: Vec<Vec<Option<String>>>) -> Vec<Vec<String>> {
+    rows.into_iter().map(|row| row.into_iter().map(Option::unwrap_or_default).collect()).collect()
+}
+
+fn default_schema(session: &mut Session) -> Result<Option<String>> {
+    if session.default_schema.is_none() {
+        session.default_schema = session.value(&Statement::metadata(&session.dialect.writing.default_schema))?;
+    }
+    Ok(session.default_schema.clone())
+}
+
+fn with_nulls(session: &mut Session, query: &str, [catalog, schema, table]: Parts) -> Result<Vec<Vec<Option<String>>>> {
     let dialect = session.dialect;
     if query.is_empty() {
         return Ok(Vec::new());
     }
-    let in_schema = schema.map(|schema| dialect.identifier(schema) + ".").unwrap_or_default();
-    let from_schema = schema.map(|schema| format!("from {}", dialect.identifier(schema))).unwrap_or_default();
+    let default = if schema.is_none() && dialect.catalog.needs_schema { default_schema(session)? } else { None };
+    let schema = schema.or(default.as_deref());
+    let in_catalog = catalog.map(|catalog| dialect.identifier(catalog) + ".").unwrap_or_default();
+    let quoted_schema = schema.map(|schema| in_catalog.clone() + &dialect.identifier(schema));
+    let in_schema = quoted_schema.as_ref().map(|schema| format!("{schema}.")).unwrap_or_default();
+    let from_schema = quoted_schema.map(|schema| format!("from {schema}")).unwrap_or_default();
     let relation = in_schema.clone() + &dialect.identifier(table.unwrap_or_default());
-    let [schema, table] = [schema, table].map(|name| dialect.literal_or_null(name));
+    let [catalog, schema, table] = [catalog, schema, table].map(|name| dialect.literal_or_null(name));
     let values = [
-        ("schema", &*schema),
+        ("catalog", &*catalog),
+        ("schema", &schema),
         ("table", &table),
+        ("in_catalog", &in_catalog),
         ("in_schema", &in_schema),
         ("from_schema", &from_schema),
         ("relation", &relation),
         ("relation_text", &dialect.literal(&relation)),
     ];
     let mut rows = session.table(&Statement::metadata(fill(query, &values)))?;
-    // No catalog query has more than five columns, so padding to five lets callers index any of them.
-    rows.iter_mut().for_each(|row| row.resize(5, None));
+    // No catalog query has more than six columns, so padding to six lets callers index any of them.
+    rows.iter_mut().for_each(|row| row.resize(6, None));
     Ok(rows)
 }
 
@@ -66,19 +90,58 @@ fn listed_columns(session: &mut Session, table: &TableName) -> Result<Vec<Column
         let column = Column { is_required: text(3) == "1", ..Column::named(dialect, text(0), text(1), text(2)) };
         Column { default: row[4].take(), ..column }
     };
-    let rows = with_nulls(session, &dialect.catalog.columns, Some(&table.schema), Some(&table.name))?;
+    let rows = with_nulls(session, &dialect.catalog.columns, parts(table))?;
     if rows.is_empty() {
-        return Err(Error::new("it has no column that this user may read").hint("grant SELECT on it"));
+        // A synonym has no columns of its own.
+        let described = none_if_refused(super::inspect::describe(session, &dialect.table(table)))?;
+        return described
+            .ok_or_else(|| Error::new("it has no column that this user may read").hint("grant SELECT on it"));
     }
     Ok(rows.into_iter().map(column).collect())
 }
 
-pub fn schema_of(session: &mut Session, table: &TableName, is_view: bool) -> Result<Schema> {
+/// Finds a table, and reads its columns and keys.
+pub fn look_up(session: &mut Session, written: &str, side: Side) -> Result<(TableName, Schema)> {
+    let parts = split_name(written);
+    let Some(fetched) = session.engine.fetch_table(&parts, &session.stop)? else {
+        let (table, is_view) = find_table(session, written, side)?;
+        return schema_of(session, &table, is_view).map(|schema| (table, schema));
+    };
+    let catalog = parts.first().filter(|_| parts.len() == 3).cloned();
+    let table = TableName { catalog, schema: fetched.schema.clone(), name: parts[parts.len() - 1].clone() };
+    let mut schema = fetched_schema(session.dialect, fetched);
+    if schema.columns.is_empty() {
+        schema.columns = super::inspect::describe(session, &session.dialect.table(&table))?;
+    }
+    Ok((table, schema))
+}
+
+fn fetched_schema(dialect: &Dialect, table: FetchedTable) -> Schema {
+    let names = |is_wanted: fn(&FetchedColumn) -> bool| {
+        table.columns.iter().filter(|column| is_wanted(column)).map(|column| column.name.clone()).collect()
+    };
+    let column = |own: &FetchedColumn| Column {
+        is_required: own.is_required,
+        default: own.default.clone(),
+        ..Column::named(dialect, &own.name, &own.type_name, &own.type_name)
+    };
+    Schema {
+        columns: table.columns.iter().map(column).collect(),
+        required: names(|column| column.is_required),
+        masked: names(|column| column.has_policy),
+        has_primary_key: !table.primary_key.is_empty(),
+        keys: Vec::from_iter(Some(table.primary_key).filter(|key| !key.is_empty())),
+        has_constraints: !table.is_view,
+        ..Schema::default()
+    }
+}
+
+fn schema_of(session: &mut Session, table: &TableName, is_view: bool) -> Result<Schema> {
     let (queries, columns) = (&session.dialect.catalog, columns_of(session, table)?);
     // This gives each constraint's columns with one detail: whether a key is primary, or the table that a foreign key
     // refers to. A constraint on an expression has a column without a name, and is left out.
     let mut constraints = |query: &str| {
-        let parts = query_catalog(session, query, Some(&table.schema), Some(&table.name))?;
+        let parts = query_table(session, query, table)?;
         let whole = parts
             .chunk_by(|a, b| a[0] == b[0])
             .map(|key| (key.iter().map(|row| row[2].clone()).collect::<Vec<_>>(), key[0][1].clone()));
@@ -115,40 +178,49 @@ fn retype_by_definition(session: &mut Session, relation: &str, columns: &mut [Co
     Ok(())
 }
 
-/// Finds the table written as `name` or `schema.name`, and also returns whether it is a view. An exact match wins, and
-/// otherwise case is ignored.
+/// Finds the table written as `name`, `schema.name` or `catalog.schema.name`, and also returns whether it is a view. An
+/// exact match wins, and otherwise case is ignored.
 pub fn find_table(session: &mut Session, written: &str, side: Side) -> Result<(TableName, bool)> {
-    let query = &session.dialect.catalog.tables;
-    let parts = split_name(written);
-    let (schema, name) = match parts.as_slice() {
-        [schema, name] => (Some(schema.as_str()), name.as_str()),
-        [name] => (None, name.as_str()),
-        _ => (None, written),
-    };
-    let mut candidates = vec![(schema, name)];
-    if schema.is_some() {
-        // The dot may be a part of the table's own name.
-        candidates.push((None, written));
+    let (dialect, mut parts) = (session.dialect, split_name(written));
+    if parts.len() == 3 && !written.starts_with(['"', '`']) {
+        parts[0] = dialect.own_name(&parts[0]);
     }
-    for (schema, name) in candidates {
-        let found = query_catalog(session, query, schema, Some(name))?;
-        let qualify = |own_schema: &str, name: &str| {
-            if schema.is_some() { format!("{own_schema}.{name}") } else { name.to_string() }
-        };
-        let names: Vec<String> = found.iter().map(|row| qualify(&row[0], &row[1])).collect();
-        if let Some(index) = find_name(&qualify(schema.unwrap_or_default(), name), &names)? {
-            return Ok((
-                TableName { schema: found[index][0].clone(), name: found[index][1].clone() },
-                found[index][2] == "view",
-            ));
+    let [catalog, schema, name] = match parts.as_slice() {
+        [catalog, schema, name] if dialect.catalog.reads_other_catalogs => {
+            [catalog, schema, name].map(|own| Some(&**own))
+        }
+        [schema, name] => [None, Some(&**schema), Some(&**name)],
+        [name] => [None, None, Some(&**name)],
+        _ => [None, None, Some(written)],
+    };
+    // The dot may be a part of the table's own name.
+    let with_dot = (catalog.is_none() && schema.is_some()).then_some([None, None, Some(written)]);
+    for candidate in [[catalog, schema, name]].into_iter().chain(with_dot) {
+        for query in [&dialect.catalog.exact_tables, &dialect.catalog.tables] {
+            if let Some(found) = find_with(session, query, candidate)? {
+                return Ok(found);
+            }
         }
     }
-    let names: Vec<String> =
-        query_catalog(session, query, schema, None)?.into_iter().map(|mut row| row.swap_remove(1)).collect();
+    let others = without_nulls(with_nulls(session, &dialect.catalog.tables, [catalog, schema, None])?);
+    let (name, names) =
+        (name.unwrap_or_default(), Vec::from_iter(others.into_iter().map(|mut row| row.swap_remove(1))));
     let hint = if names.is_empty() {
         "no table is visible there; check the database in the URL, the schema, and this user's grants".to_string()
     } else {
         suggestion(name, &names, "tables")
     };
     Err(Error::new("there is no such table or view").hint(hint).of_kind(Kind::NoTable(side)))
+}
+
+fn find_with(session: &mut Session, query: &str, wanted: Parts) -> Result<Option<(TableName, bool)>> {
+    let (found, [catalog, schema, name]) = (without_nulls(with_nulls(session, query, wanted)?), wanted);
+    let qualify =
+        |own_schema: &str, name: &str| if schema.is_some() { format!("{own_schema}.{name}") } else { name.to_string() };
+    let names: Vec<String> = found.iter().map(|row| qualify(&row[0], &row[1])).collect();
+    let index = find_name(&qualify(schema.unwrap_or_default(), name.unwrap_or_default()), &names)?;
+    Ok(index.map(|index| &found[index]).map(|row| {
+        let table = TableName { catalog: catalog.map(str::to_string), schema: row[0].clone(), name: row[1].clone() };
+        (table, matches!(&*row[2], "view" | "synonym"))
+    }))
 }

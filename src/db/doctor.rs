@@ -39,12 +39,15 @@ pub fn check_connection(
             working.push(hash);
         }
     }
-    if working.is_empty() {
+    if working.is_empty() && session.can_hash_own_encoding(Hash::Md5)? {
+        on_pass("digest", "not of UTF-8, so a comparison with another database reads both sides whole")?;
+    } else if working.is_empty() {
         return Err(Error::new("neither MD5 nor SHA-256 gives the known digest")
             .hint("comparisons still work, but read both sides whole"));
+    } else {
+        let names: Vec<String> = working.iter().map(|hash| format!("{hash:?}").to_uppercase()).collect();
+        on_pass("digest", &format!("correct with {}", names.join(" and ")))?;
     }
-    let names: Vec<String> = working.iter().map(|hash| format!("{hash:?}").to_uppercase()).collect();
-    on_pass("digest", &format!("correct with {}", names.join(" and ")))?;
     session.begin()?;
     let values = dialect.known_values(|_| true)?;
     if let Some(problem) = self_check::digest_problem(&mut session, &values, working.first().copied())? {

@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::session::Session;
+use super::session::{Session, none_if_refused};
 use super::{catalog, composites, policies};
-use crate::dialect::{TimeTravel, fill};
+use crate::dialect::{TableName, TimeTravel, fill};
 use crate::files::LoadedSide;
 use crate::plan::Input;
 use crate::schema::{Column, Schema};
 use crate::spec::{Relation, SideSpec};
 use crate::sql::Statement;
-use crate::util::error::{Error, Result};
+use crate::util::error::{Error, Kind, Result};
 use crate::util::names::find_name;
 use crate::util::side::{Both, Side};
 
@@ -18,12 +18,10 @@ pub fn inspect(session: &mut Session, spec: &SideSpec, side: Side, file: Option<
     let dialect = session.dialect;
     let mut listed = None;
     let (relation, schema) = match spec.origin.relation() {
-        Some(Relation::Table(name)) if let Some(relation) = dialect.unlisted_table(name) => (relation, None),
-        Some(Relation::Table(name)) => {
-            let (table, is_view) = catalog::find_table(session, name, side)?;
-            let table = listed.insert(table);
-            (dialect.table(table), Some(catalog::schema_of(session, table, is_view)?))
-        }
+        Some(Relation::Table(name)) => match look_up(session, name, side)? {
+            Found::Listed(table, schema) => (dialect.table(listed.insert(table)), Some(*schema)),
+            Found::Unlisted(relation) => (relation, None),
+        },
         Some(Relation::Query(sql)) => (format!("({}) q", dialect.checked_query(sql)?), None),
         None => file.map(|file| (file.relation.clone(), file.schema.clone())).unwrap_or_default(),
     };
@@ -44,7 +42,8 @@ pub fn inspect(session: &mut Session, spec: &SideSpec, side: Side, file: Option<
         return Ok(input);
     }
     policies::inspect(session, side, listed.as_ref(), &mut input)?;
-    input.schema.table = listed;
+    // The later queries about a table, as for its sequences, look only in the connection's own catalog.
+    input.schema.table = listed.filter(|table| table.catalog.is_none());
     for sql in spec.filters.iter().chain(spec.expressions.iter().map(|(_, sql)| sql)) {
         let note = |column: &Column| {
             format!(
@@ -77,10 +76,34 @@ pub fn inspect(session: &mut Session, spec: &SideSpec, side: Side, file: Option<
     Ok(input)
 }
 
+enum Found {
+    Listed(TableName, Box<Schema>),
+    /// The quoted name of something that the catalog does not list.
+    Unlisted(String),
+}
+
+fn look_up(session: &mut Session, name: &str, side: Side) -> Result<Found> {
+    let listed = |(table, schema)| Found::Listed(table, Box::new(schema));
+    let Some(relation) = session.dialect.unlisted_table(name) else {
+        return catalog::look_up(session, name, side).map(listed);
+    };
+    if !session.dialect.catalog.reads_other_catalogs {
+        return Ok(Found::Unlisted(relation));
+    }
+    // A name in three parts may also be a wildcard, or a table of another table's history.
+    match catalog::look_up(session, name, side) {
+        Err(error) if error.kind == Kind::NoTable(side) => {
+            none_if_refused(describe(session, &relation))?.map(|_| Found::Unlisted(relation)).ok_or(error)
+        }
+        found => Ok(none_if_refused(found)?.map_or(Found::Unlisted(relation), listed)),
+    }
+}
+
 /// Returns the relation as it was at the side's `at`, and adjusts `schema` to match. The table may have had other
 /// columns then, and today's constraints need not have held.
 fn travel(session: &mut Session, spec: &SideSpec, relation: String, schema: &mut Schema) -> Result<String> {
-    let Some(moment) = &spec.at else { return Ok(relation) };
+    // A Delta or Iceberg table was loaded at its version.
+    let Some(moment) = spec.at.as_ref().filter(|_| !spec.origin.is_embedded()) else { return Ok(relation) };
     let table = matches!(spec.origin.relation(), Some(Relation::Table(_))).then_some(relation.as_str());
     let relation = match session.dialect.time_travel(table, moment)? {
         TimeTravel::Relation(past) => {
@@ -132,7 +155,7 @@ pub fn expression_column(session: &mut Session, input: &Input, name: &str, sql: 
     let described = describe(session, &format!("(select {expression} as e from {}) q", input.relation))
         .map_err(|error| error.hint(columns_hint(&input.schema)))?;
     let column = described.into_iter().next().ok_or_else(|| Error::new("it gives no column"))?;
-    Ok(Column { name: name.to_string(), reference: expression.clone(), expression, ..column })
+    Ok(Column { name: name.to_string(), reference: expression.clone(), expression, is_expression: true, ..column })
 }
 
 /// Replaces the column `name` with a user's expression, or adds such a column if the side has none of that name.

@@ -59,6 +59,7 @@ impl Session {
     pub fn consistency(&self) -> String {
         let (each, count) = (&self.dialect.session.consistency, self.connections_used);
         match count {
+            _ if self.was_refused_snapshot => "no snapshot, since a database that was read does not allow them".into(),
             1 => each.clone(),
             _ if self.used_several_snapshots() => format!("{each} for each of {count} connections"),
             _ => format!("{each}, shared by {count} connections"),

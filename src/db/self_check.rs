@@ -2,12 +2,23 @@
 
 use super::session::{Session, none_if_refused};
 use super::sessions::Sessions;
+use crate::dialect::Dialect;
 use crate::plan::Input;
 use crate::sql::Known;
 use crate::util::error::{Error, Result};
 use crate::util::phrase::listed;
 use crate::util::side::{Both, Side};
 use crate::value::{Family, Hash};
+
+/// What a report says of an engine on which whydiff has never been run for real.
+fn stand_in_note(dialect: &Dialect) -> Option<String> {
+    (!dialect.stand_in.is_empty()).then(|| {
+        format!(
+            "whydiff's SQL for {} was tested only on a stand-in; `whydiff doctor CONN --thorough --schema NAME` tests it on yours",
+            dialect.engine()
+        )
+    })
+}
 
 /// Returns `hash` if both sides compute the known digests with it. A side that does not gets a note that says why.
 pub fn verify(sessions: &mut Sessions, inputs: &mut Both<Input>, hash: Option<Hash>) -> Result<Option<Hash>> {
@@ -24,6 +35,9 @@ pub fn verify(sessions: &mut Sessions, inputs: &mut Both<Input>, hash: Option<Ha
     })?;
     inputs.source.notes.extend(problems.source.clone());
     inputs.target.notes.extend(problems.target.clone());
+    let mut untested = Vec::from_iter(Side::BOTH.into_iter().filter_map(|side| stand_in_note(inputs[side].dialect)));
+    untested.dedup();
+    inputs.target.notes.extend(untested);
     Ok(if problems.all(Option::is_none) { hash } else { None })
 }
 
@@ -46,11 +60,12 @@ pub fn digest_problem(session: &mut Session, values: &[Known], hash: Option<Hash
     require_texts(engine, values, &row)?;
     // After the texts come their digests, and then 1 if `=` tells apart texts that differ in case or padding.
     let (Some(hash), Some((tells_apart, digests))) = (hash, row[values.len()..].split_last()) else { return Ok(None) };
+    let is_of_utf8 = !session.dialect.session.hashes_own_encoding;
     let is_wrong = |index: &usize| {
         let (known, digest) = (&values[*index], &digests[*index]);
         let collides = |other: usize| values[other].text() != known.text() && digests[other] == *digest;
         digest.is_empty()
-            || known.digest(hash).is_some_and(|right| right.to_string().as_bytes() != digest)
+            || known.digest(hash).is_some_and(|right| is_of_utf8 && right.to_string().as_bytes() != digest)
             || (0..*index).any(collides)
     };
     let mut wrong: Vec<&str> = (0..values.len()).filter(is_wrong).map(|index| values[index].type_name()).collect();

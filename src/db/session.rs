@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::dialect::{Dialect, fill};
-use crate::engine::{Access, Described, Engine, Row, SqlitePool};
+use crate::engine::{Access, Described, Each, Engine, Row, SqlitePool};
 use crate::spec::{Connection, Limits, Privacy};
 use crate::sql::{Statement, StatementKind};
 use crate::util::error::{Error, Kind, Result};
@@ -13,11 +13,15 @@ use crate::util::stop::Stop;
 use crate::value::Hash;
 
 pub struct Session {
-    engine: Box<dyn Engine>,
+    pub(super) engine: Box<dyn Engine>,
     pub dialect: &'static Dialect,
     pub(super) stop: Stop,
-    meter: Arc<Meter>,
+    pub(super) meter: Arc<Meter>,
     is_in_snapshot: bool,
+    /// A statement met a database that does not allow snapshots, so the session does without them.
+    pub(super) was_refused_snapshot: bool,
+    /// The schema of a table that is named without one, once it has been asked for.
+    pub(super) default_schema: Option<String>,
     /// How many times a failed statement has ended the snapshot, so that a new one had to be opened.
     pub snapshots_lost: u32,
     /// A time-travel clause that is appended to every statement that reads rows, so that it reads all its tables as
@@ -90,6 +94,8 @@ impl Session {
             stop: stop.clone(),
             meter: Arc::clone(meter),
             is_in_snapshot: false,
+            was_refused_snapshot: false,
+            default_schema: None,
             snapshots_lost: 0,
             time_travel_clause: None,
             access,
@@ -122,9 +128,19 @@ impl Session {
         Ok(none_if_refused(self.value(&sql))?.flatten().is_some_and(|digest| digest.parse().ok() == expected))
     }
 
+    /// Whether the engine's digests at least tell texts apart, where they are of another encoding than UTF-8.
+    pub fn can_hash_own_encoding(&mut self, hash: Hash) -> Result<bool> {
+        if !self.dialect.session.hashes_own_encoding {
+            return Ok(false);
+        }
+        let digests = none_if_refused(self.numbers(&self.dialect.digests_of_two_texts(hash)))?;
+        Ok(matches!(digests.as_deref(), Some([first, second]) if first != second))
+    }
+
     /// Opens a snapshot, after ending any that is open.
     pub fn begin(&mut self) -> Result<()> {
-        self.begin_with(&self.dialect.session.begin)
+        let statements = &self.dialect.session;
+        self.begin_with(if self.was_refused_snapshot { &statements.begin_without_snapshot } else { &statements.begin })
     }
 
     /// Opens a transaction that may write. It is rolled back unless it is committed.
@@ -138,7 +154,8 @@ impl Session {
         Ok(())
     }
 
-    pub(super) fn begin_with(&mut self, begin: &[String]) -> Result<()> {
+    /// Opens a transaction with these statements, after rolling back any that is open.
+    pub fn begin_with(&mut self, begin: &[String]) -> Result<()> {
         self.end()?;
         let statements = &self.dialect.session;
         self.control_all(begin)?;
@@ -187,6 +204,22 @@ impl Session {
     }
 
     pub fn query(&mut self, statement: &Statement, mut each: impl FnMut(Row) -> Result<()>) -> Result<()> {
+        let mut has_rows = false;
+        let result = self.query_once(statement, &mut |row| {
+            has_rows = true;
+            each(row)
+        });
+        match result {
+            Err(error) if error.kind == Kind::NoSnapshot && !has_rows && !self.was_refused_snapshot => {
+                self.was_refused_snapshot = true;
+                self.begin()?;
+                self.query_once(statement, &mut each)
+            }
+            result => result,
+        }
+    }
+
+    fn query_once(&mut self, statement: &Statement, each: Each) -> Result<()> {
         let sql = &match (statement.kind, &self.time_travel_clause) {
             (StatementKind::Write, _) if self.access == Access::Read => {
                 return Err(Error::new("a connection that was opened for reading was asked to write"));
@@ -194,7 +227,7 @@ impl Session {
             (StatementKind::Read, Some(ending)) => Cow::Owned(format!("{statement}\n{ending}")),
             _ => Cow::Borrowed(&statement.text),
         };
-        self.charge_to_budget(sql)?;
+        let estimate = self.charge_estimate(sql)?;
         self.count_statement(sql);
         let (mut rows, mut bytes, mut callback_failed) = (0, 0, false);
         let (meter, stop) = (&self.meter, &self.stop);
@@ -209,7 +242,8 @@ impl Session {
         });
         meter.rows_fetched.add(rows);
         meter.bytes_fetched.add(bytes);
-        result.map_err(|error| if callback_failed { error } else { self.without_values(error) })
+        result.map_err(|error| if callback_failed { error } else { self.without_values(error) })?;
+        estimate.map_or(Ok(()), |estimate| self.charge_bill(estimate, statement.kind))
     }
 
     fn count_statement(&self, sql: &str) {
@@ -234,22 +268,6 @@ impl Session {
             kind.split_whitespace().take_while(|word| !word.contains(|c: char| c.is_ascii_digit())).collect();
         Error::new(format!("the engine refused a statement ({} …)", kind.join(" ")))
             .hint("the rest of its message could hold a value, and is left out")
-    }
-
-    /// The bytes that a statement would be billed for, if the engine can tell.
-    pub fn estimate(&mut self, sql: &str) -> Result<Option<u64>> {
-        self.engine.estimate(sql, &self.stop)
-    }
-
-    /// Under `--max-bytes`, charges the statement's estimate to the budget, and has the engine enforce what was left.
-    fn charge_to_budget(&mut self, sql: &str) -> Result<()> {
-        if self.stop.has_max_bytes()
-            && let Some(bytes) = self.estimate(sql)?
-        {
-            self.engine.cap_bytes(self.stop.spend(bytes)?);
-            self.meter.bytes_scanned.add(bytes);
-        }
-        Ok(())
     }
 
     pub fn execute(&mut self, sql: &Statement) -> Result<()> {

@@ -77,9 +77,12 @@ impl Sessions {
         self.each(|side, session| if is_shared && side == Side::Target { Ok(T::default()) } else { work(session) })
     }
 
-    /// The cheapest hash that both sides compute correctly.
+    /// The cheapest hash that both sides compute correctly. Within one database, it need not be of UTF-8.
     pub fn common_hash(&mut self) -> Result<Option<Hash>> {
         for hash in Hash::ALL {
+            if self.is_shared() && self.source.can_hash_own_encoding(hash)? {
+                return Ok(Some(hash));
+            }
             let lacks_hash = self.each_connection(|session| Ok(!session.can_hash(hash)?))?;
             if !lacks_hash.any(|lacks| *lacks) {
                 return Ok(Some(hash));

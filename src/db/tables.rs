@@ -18,7 +18,7 @@ pub struct ListedTable {
 }
 
 /// Lists the tables and views in `schema`, or with `None` those that can be named without a schema. The partitions of a
-/// table are left out, since their rows are already in that table.
+/// table and synonyms are left out, since their rows are already in another table.
 pub fn list_tables(connection: &Connection, schema: Option<&str>, stop: &Stop) -> Result<Vec<ListedTable>> {
     let mut session = Session::open(connection, Access::Read, &Limits::default(), stop, &Arc::default())?;
     session.begin()?;
@@ -29,7 +29,7 @@ pub fn list_tables(connection: &Connection, schema: Option<&str>, stop: &Stop) -
         table: table_name(schema.map(|_| row[0].as_str()), &row[1]),
         is_view: row[2] == "view",
     };
-    let tables = rows.iter().filter(|row| row[2] != "part");
+    let tables = rows.iter().filter(|row| !matches!(&*row[2], "part" | "synonym"));
     let Some(schema) = schema else { return Ok(tables.map(listed).collect()) };
     let mut schemas: Vec<&String> = rows.iter().map(|row| &row[0]).collect();
     schemas.dedup();

@@ -117,6 +117,12 @@ impl Node {
         table_name(self.schema.as_deref(), self.alias.as_ref().unwrap_or(&self.name))
     }
 
+    /// The name of the node's table with its database, for a connection to another database.
+    pub fn full_relation(&self) -> String {
+        let database = self.database.as_deref().map(|database| table_name(None, database) + ".");
+        database.unwrap_or_default() + &self.relation()
+    }
+
     /// The node's `meta.whydiff`, which newer versions of dbt keep under `config`. A boolean is short for `enabled`.
     pub fn own_settings(&self) -> Value {
         let configured = &self.config["meta"]["whydiff"];

@@ -1,6 +1,7 @@
 //! `whydiff dbt`: from a dbt project's artifacts to a comparison with production for each model.
 
 mod freshness;
+mod identity;
 mod keys;
 mod lineage;
 mod manifest;
@@ -161,11 +162,11 @@ impl Project<'_> {
     }
 
     fn settings(&self, node: &Node, in_production: &Node) -> Result<Settings> {
-        let target = SideSettings::table(&self.profile.built(node.database.as_deref())?, &node.relation());
-        let source = SideSettings::table(
-            &self.profile.production(in_production.database.as_deref())?,
-            &in_production.relation(),
-        );
+        let target = SideSettings::table(&self.profile.built(node)?, &node.relation());
+        let source = match self.profile.production(in_production, node)? {
+            Some(url) => SideSettings::table(&url, &in_production.relation()),
+            None => SideSettings::table(&self.profile.built(node)?, &in_production.full_relation()),
+        };
         if source == target {
             return Err(Error::new(format!(
                 "it would be compared with itself: both manifests put it in {}",

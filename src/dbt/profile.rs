@@ -7,6 +7,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::Request;
+use super::manifest::Node;
 use crate::util::error::{Context, Error, Result};
 use crate::util::phrase::suggestion;
 
@@ -42,6 +43,12 @@ pub fn rendered_text(value: &Value) -> Result<Option<String>> {
     let rendered = environment.render_str(text, ());
     rendered.map(Some).map_err(|cause| Error::new(cause.detail().map_or(cause.kind().to_string(), str::to_string)))
 }
+
+/// The adapters in which one connection reads every database of an account.
+const SPAN_DATABASES: [&str; 4] = ["bigquery", "databricks", "snowflake", "trino"];
+/// The settings that say where a target builds and who pays, and not who it signs in as.
+const PLACE_SETTINGS: [&str; 8] =
+    ["database", "catalog", "project", "schema", "dataset", "execution_project", "maximum_bytes_billed", "warehouse"];
 
 pub struct Profile {
     outputs: serde_json::Map<String, Value>,
@@ -84,19 +91,42 @@ impl Profile {
         Ok(profile)
     }
 
-    /// Returns the URL that reaches `database` through the target that was built.
-    pub fn built(&self, database: Option<&str>) -> Result<String> {
-        self.url(&self.built, database)
+    /// Returns the URL that reaches a model's database through the target that was built.
+    pub fn built(&self, node: &Node) -> Result<String> {
+        self.url(&self.built, Some(node))
     }
 
-    /// Returns the URL that reaches production's `database`. It uses the target of `--state-target` if there is one.
-    /// Otherwise it uses a target in that database, preferring the built target, which is also the fallback.
-    pub fn production(&self, database: Option<&str>) -> Result<String> {
+    /// Returns the URL that reaches a model in production, or `None` if the connection of the `built` model reaches it
+    /// in another database. One connection can join the two, and bills only the target that was built.
+    ///
+    /// It uses the target of `--state-target` if there is one. Otherwise it uses a target in production's database,
+    /// preferring the built target, which is also the fallback.
+    pub fn production(&self, node: &Node, built: &Node) -> Result<Option<String>> {
         let is_in_database = |target: &&String| {
-            self.output(target).is_ok_and(|output| output.database().ok().flatten().as_deref() == database)
+            self.output(target).is_ok_and(|output| output.database().ok().flatten() == node.database)
         };
         let found = [&self.built].into_iter().chain(self.outputs.keys()).find(is_in_database);
-        self.url(self.production.as_ref().or(found).unwrap_or(&self.built), database)
+        let target = self.production.as_ref().or(found).unwrap_or(&self.built);
+        let kind = self.output(target)?.text(&["type"])?.unwrap_or_default();
+        let is_one_account = SPAN_DATABASES.contains(&kind.as_str())
+            && self.production.is_none()
+            && self.identity(&kind, target)? == self.identity(&kind, &self.built)?;
+        match is_one_account {
+            true if node.database != built.database => Ok(None),
+            true => self.built(built).map(Some),
+            false => self.url(target, Some(node)).map(Some),
+        }
+    }
+
+    /// A URL that is the same for two targets if they sign in to one account in the same way.
+    fn identity(&self, kind: &str, target: &str) -> Result<String> {
+        let mut settings = self.output(target)?.0.clone();
+        settings
+            .as_object_mut()
+            .into_iter()
+            .for_each(|all| all.retain(|name, _| !PLACE_SETTINGS.contains(&name.as_str())));
+        super::warehouses::url(kind, Output(&settings), Some("any"))
+            .map_err(|error| error.within(format!("dbt target `{target}`")))
     }
 
     fn output(&self, target: &str) -> Result<Output<'_>> {
@@ -110,11 +140,23 @@ impl Profile {
         self.outputs.get(target).map(Output).ok_or_else(missing)
     }
 
-    fn url(&self, target: &str, database: Option<&str>) -> Result<String> {
-        let url = |output: Output| match output.text(&["type"])?.unwrap_or_default().as_str() {
-            scheme @ ("postgres" | "redshift") => output.postgres(scheme, database),
-            "duckdb" => output.duckdb(database, &self.folder),
-            other => super::warehouses::url(other, output, database),
+    fn url(&self, target: &str, node: Option<&Node>) -> Result<String> {
+        let database = node.and_then(|node| node.database.as_deref());
+        let url = |output: Output| {
+            let kind = output.text(&["type"])?.unwrap_or_default();
+            super::identity::require_supported(&kind, output)?;
+            match kind.as_str() {
+                scheme @ ("postgres" | "redshift") => output.postgres(scheme, database),
+                "duckdb" => output.duckdb(database, &self.folder),
+                // The target's own schema need not exist in another database.
+                other if database.is_some() && output.database()?.as_deref() != database => {
+                    let mut settings = output.0.clone();
+                    settings["schema"] = node.and_then(|node| node.schema.clone()).into();
+                    settings["dataset"] = Value::Null;
+                    super::warehouses::url(other, Output(&settings), database)
+                }
+                other => super::warehouses::url(other, output, database),
+            }
         };
         self.output(target).and_then(url).map_err(|error| error.within(format!("dbt target `{target}`")))
     }
@@ -149,6 +191,10 @@ impl Output<'_> {
                 parameters.push(format!("{name}={}", encoded(value)));
             }
         }
+        if scheme == "redshift" {
+            let of_iam = super::identity::redshift_parameters(self)?;
+            parameters.extend(of_iam.into_iter().map(|(name, value)| format!("{name}={}", encoded(value))));
+        }
         if let Some(role) = self.text(&["role"])? {
             parameters.push(format!("options={}", encoded(format!("-c role={}", role.replace(' ', r"\ ")))));
         }
@@ -180,5 +226,50 @@ impl Output<'_> {
         }
         Err(Error::new(format!("it does not reach the database `{}`", database.unwrap_or_default()))
             .hint("add a target with that file to the profile"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn profile(dev: Value, prod: Value) -> Profile {
+        let outputs = [("dev".to_string(), dev), ("prod".to_string(), prod)].into_iter().collect();
+        Profile { outputs, built: "dev".into(), production: None, folder: PathBuf::new() }
+    }
+
+    fn node(database: &str, schema: &str) -> Node {
+        serde_json::from_value(json!({ "database": database, "schema": schema })).unwrap()
+    }
+
+    #[test]
+    fn one_account_is_reached_through_the_built_target_and_bills_only_that() {
+        let target = |project: &str, key: &str| json!({ "type": "bigquery", "method": "service-account", "keyfile": key, "project": project, "dataset": format!("{project}_own") });
+        let production = |prod: Value| {
+            profile(target("dev", "k"), prod).production(&node("prod", "marts"), &node("dev", "me")).unwrap()
+        };
+        assert_eq!(production(target("prod", "k")), None);
+        assert_eq!(production(target("elsewhere", "other")), None);
+        assert_eq!(
+            production(target("prod", "other")).unwrap(),
+            "bigquery://prod/prod_own?credentials=other&billing_project=prod"
+        );
+    }
+
+    #[test]
+    fn another_database_gets_the_models_schema() {
+        let target = json!({ "type": "databricks", "host": "h", "token": "t", "catalog": "dev", "schema": "me" });
+        let profile = profile(target, Value::Null);
+        assert_eq!(profile.built(&node("dev", "me_marts")).unwrap(), "databricks://:t@h/dev/me");
+        assert_eq!(profile.built(&node("finance", "marts")).unwrap(), "databricks://:t@h/finance/marts");
+    }
+
+    #[test]
+    fn redshift_signs_in_with_iam_as_dbt_does() {
+        let target = json!({ "type": "redshift", "method": "iam", "host": "h", "user": "me", "iam_profile": "p", "db_groups": ["a", "b"] });
+        let url = profile(target, Value::Null).built(&node("shop", "a")).unwrap();
+        assert_eq!(url, "redshift://me@h:5439/shop?auth=iam&profile=p&db_groups=a%2Cb");
     }
 }

@@ -10,7 +10,7 @@ use sqlparser::ast::{Query, SetExpr, Statement, Visit, Visitor};
 use sqlparser::dialect::{GenericDialect, dialect_from_str};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
-use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 
 use super::Dialect;
 use crate::util::error::{Error, Result};
@@ -29,6 +29,9 @@ impl Dialect {
         if starts_a_write || parsed.is_some_and(|statements| statements.visit(&mut WriteFinder).is_break()) {
             return Err(Error::new("a query must only read").hint("use a plain SELECT, with no INTO and no FOR UPDATE"));
         }
+        if self.capabilities.has_plain_subqueries && tokens.len() <= MAX_PARSED_TOKENS {
+            return Ok(embeddable(&self.as_plain_subquery(sql)?));
+        }
         Ok(embeddable(sql))
     }
 
@@ -42,7 +45,7 @@ impl Dialect {
         dialect_from_str(&self.parser).unwrap_or_else(|| Box::new(GenericDialect))
     }
 
-    fn spans(&self, sql: &str) -> Option<Vec<TokenWithSpan>> {
+    pub(super) fn spans(&self, sql: &str) -> Option<Vec<TokenWithSpan>> {
         let mut tokens = Tokenizer::new(self.parser().as_ref(), sql).tokenize_with_location().ok()?;
         tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
         Some(tokens)
@@ -57,9 +60,7 @@ impl Dialect {
         let Some(last) = tokens.iter().rev().take_while(|token| token.token == Token::SemiColon).last() else {
             return sql;
         };
-        let line_start: usize = sql.split_inclusive('\n').take(last.span.start.line as usize - 1).map(str::len).sum();
-        let offset = sql[line_start..].char_indices().nth(last.span.start.column as usize - 1);
-        offset.map_or(sql, |(offset, _)| &sql[..line_start + offset])
+        &sql[..byte_offset(sql, last.span.start)]
     }
 
     /// Checks that the SQL cannot reach outside the parentheses around it, and returns its tokens. `rule` starts the
@@ -102,6 +103,13 @@ impl Dialect {
         }
         Ok(tokens)
     }
+}
+
+/// The place in `sql` that the tokenizer names by a line and a column.
+pub(super) fn byte_offset(sql: &str, place: Location) -> usize {
+    let line_start: usize = sql.split_inclusive('\n').take(place.line.saturating_sub(1) as usize).map(str::len).sum();
+    let in_line = sql[line_start..].char_indices().nth(place.column.saturating_sub(1) as usize);
+    in_line.map_or(sql.len(), |(offset, _)| line_start + offset)
 }
 
 const WRITES: [Keyword; 9] = [

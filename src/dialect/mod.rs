@@ -6,8 +6,10 @@ mod expressions;
 mod history;
 mod quote;
 mod redact;
+mod repair;
 mod sections;
 mod shapes;
+mod subquery;
 mod syntax;
 
 use std::collections::BTreeMap;
@@ -21,6 +23,7 @@ use crate::util::error::{Context, Error, Result};
 use crate::util::phrase::suggestion;
 use crate::value::{Domain, Family, Hash, NumberFormat, Shape};
 use history::History;
+use repair::ValueRule;
 use sections::{
     Capabilities, Catalog, Declared, Expressions, FamilyType, Quoting, Session, TimeFormats, ToleranceSnippets, Writing,
 };
@@ -28,6 +31,7 @@ use syntax::Syntax;
 
 pub use history::TimeTravel;
 pub use quote::{INNER_PREFIX, TableName, apply, fill};
+pub use repair::{Affinity, Notation, RepairSnippets, ValueForms};
 pub use sections::{Composites, FileSnippets, KnownValue};
 
 macro_rules! files {
@@ -55,6 +59,7 @@ const FILES: &[(&str, &str)] = files![
     "sqlite",
     "sqlite-portable",
     "sqlserver",
+    "sqlserver-2016",
     "sqlserver-unversioned",
     "trino"
 ];
@@ -67,6 +72,9 @@ const VERSION: i64 = 1;
 pub struct Dialect {
     #[serde(skip)]
     pub name: &'static str,
+    /// The built-in engine that this dialect is for, or that a user's own file extends.
+    #[serde(skip)]
+    pub base_engine: &'static str,
     /// What the SQL was tested on, if that was not the engine itself.
     #[serde(default)]
     pub stand_in: String,
@@ -90,6 +98,9 @@ pub struct Dialect {
     pub time_formats: TimeFormats,
     pub tolerance: ToleranceSnippets,
     pub writing: Writing,
+    repair: Option<RepairSnippets>,
+    #[serde(default)]
+    values: Vec<ValueRule>,
     pub families: BTreeMap<Family, FamilyType>,
     declared: Declared,
     #[serde(skip)]
@@ -166,7 +177,9 @@ impl Dialect {
 
     fn load(name: &'static str, text: &str) -> Result<Dialect> {
         let dialect: Dialect = merged(name, text)?.try_into().context(format!("the {name} dialect is malformed"))?;
-        Ok(Dialect { name, ..dialect })
+        let parent = || Some(FILES[file_index(text.parse::<toml::Table>().ok()?.get("extends")?.as_str()?).ok()?].0);
+        let built_in = if FILES.contains(&(name, text)) { name } else { parent().unwrap_or(name) };
+        Ok(Dialect { name, base_engine: built_in.split('-').next().unwrap_or(name), ..dialect })
     }
 
     /// Loads a user's own dialect file. Each version of it is kept for the life of the process, as built-in ones are.
@@ -192,6 +205,7 @@ impl Dialect {
         if limits.max_name_bytes < 30 || limits.max_list_items == 0 {
             return Err(Error::new("max_name_bytes must be at least 30, and max_list_items at least 1"));
         }
+        self.values.iter().try_for_each(ValueRule::check)?;
         self.rule_for("a type that nobody knows")
             .map(drop)
             .map_err(|error| error.hint("end with a rule that has match = ''"))
@@ -313,4 +327,19 @@ fn merged(name: &str, text: &str) -> Result<toml::Table> {
         }
     }
     Ok(table)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value::Family;
+
+    #[test]
+    fn oracle_cuts_no_wide_text_and_takes_no_float_for_an_integer() {
+        let rule = |name: &str| Dialect::named("oracle").unwrap().rule_for(name).unwrap();
+        for wide in ["nvarchar2(2000)", "LONG NVARCHAR", "nclob"] {
+            assert_eq!(rule(wide).read, "{v}", "{wide}");
+        }
+        assert_eq!([rule("NUMBER(126,-127)").family, rule("number(5,-2)").family], [Family::Decimal, Family::Integer]);
+    }
 }

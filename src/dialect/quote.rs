@@ -82,14 +82,20 @@ pub fn apply(snippet: &str, value: &str) -> String {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct TableName {
+    /// It is `None` for the connection's own catalog.
+    pub catalog: Option<String>,
     pub schema: String,
     pub name: String,
 }
 
 impl TableName {
+    pub fn new(schema: String, name: String) -> Self {
+        Self { catalog: None, schema, name }
+    }
+
     /// Another table in the same schema.
     pub fn beside(&self, name: String) -> Self {
-        Self { schema: self.schema.clone(), name }
+        Self { name, ..self.clone() }
     }
 }
 

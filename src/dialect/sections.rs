@@ -1,4 +1,4 @@
-//! The sections of a dialect's file. Its type rules, `[syntax]` and `[history]` are declared in other files.
+//! The sections of a dialect's file. Its type rules, `[syntax]`, `[history]` and `[repair]` are declared in other files.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::util::error::Result;
 use crate::value::{Family, NumberFormat};
 
 /// TOML cannot remove what a dialect inherits, so an empty snippet means that the dialect has no such snippet.
-fn unless_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+pub(super) fn unless_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     Ok(Some(String::deserialize(deserializer)?).filter(|snippet| !snippet.is_empty()))
 }
 
@@ -42,6 +42,15 @@ pub struct Capabilities {
     pub in_process: bool,
     /// The engine enforces declared keys, so they can be trusted to be unique.
     pub enforces_keys: bool,
+    /// A declared key is only a hint, and no index finds a range of it.
+    #[serde(default)]
+    pub has_unindexed_keys: bool,
+    /// A decimal has at most 38 digits, also while it is compared with a literal such as `1e30`.
+    #[serde(default, skip_serializing)]
+    pub has_narrow_decimals: bool,
+    /// A subquery can have no WITH, and no ORDER BY without a limit.
+    #[serde(default, skip_serializing)]
+    pub has_plain_subqueries: bool,
     /// The engine itself refuses a write during a comparison.
     pub has_read_only_mode: bool,
     /// A table in another catalog can be named in three parts.
@@ -79,6 +88,12 @@ pub struct Session {
     pub optional: Vec<String>,
     /// Opens a read-only snapshot.
     pub begin: Vec<String>,
+    /// Takes the place of `begin` once a statement has met a database that does not allow snapshots.
+    #[serde(default)]
+    pub begin_without_snapshot: Vec<String>,
+    /// Digests are not of UTF-8, so they agree only within one database.
+    #[serde(default)]
+    pub hashes_own_encoding: bool,
     #[serde(deserialize_with = "unless_empty")]
     pub end: Option<String>,
     /// Returns the `{id}` that `cancel` needs.
@@ -110,13 +125,25 @@ pub struct Session {
 
 /// The queries that read an engine's catalog. In them, `{schema}` and `{table}` are literals, or NULL to match any.
 /// `{in_schema}` is the quoted schema and a dot, and `{from_schema}` is `from` and the quoted schema. Both are empty if
-/// no schema is given. An engine that lacks a query leaves it empty. Columns are then found by describing the table,
+/// no schema is given. `{catalog}` and `{in_catalog}` are the same for a name in three parts. An engine that lacks a query leaves it empty. Columns are then found by describing the table,
 /// and no key is known.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Catalog {
-    /// Returns each table's schema, its name, and its kind: `table`, `view`, or `part` for a partition of a table.
+    /// Returns each table's schema, its name, and its kind: `table`, `view`, `synonym`, or `part` for a partition.
     pub tables: String,
+    /// A quicker `tables`, which finds only the usual spellings of a name. It is tried first.
+    #[serde(default)]
+    pub exact_tables: String,
+    /// `tables` cannot work the default schema out itself, so it is asked for first.
+    #[serde(default)]
+    pub needs_schema: bool,
+    /// The queries can look into another catalog.
+    #[serde(default)]
+    pub reads_other_catalogs: bool,
+    /// Returns the columns of `{query}` whose values are certain to be masked for this user. A failure is ignored.
+    #[serde(default)]
+    pub masked_columns: String,
     /// Returns each column's name, its declared type, the type to match rules against, 1 if it is NOT NULL, and its
     /// default. The default is `nextval()` for a counter, and `?` if it cannot be found out.
     pub columns: String,
@@ -240,6 +267,12 @@ pub struct FileSnippets {
     pub create: String,
     pub add_column: String,
     pub parquet: String,
+    /// An item of `replace` that makes `{column}` NULL.
+    #[serde(default)]
+    pub as_null: String,
+    /// `{relation}` under the name `{table}`, with these `{columns}` in place of its own.
+    #[serde(default)]
+    pub replace: String,
     /// Given one of `{values}` for each file, picks the value for the file that the row came from.
     pub of_file: String,
     pub read_delimited: String,

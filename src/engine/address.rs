@@ -18,6 +18,8 @@ const COMMON: [&str; 2] = ["connect_timeout", "dialect"];
 pub struct Address {
     url: Url,
     parameters: BTreeMap<String, String>,
+    /// The settings of a profile in one of the vendor's own files. The URL overrides them.
+    defaults: BTreeMap<String, String>,
     /// How long to wait for a connection.
     pub connect_timeout: Duration,
 }
@@ -57,13 +59,23 @@ impl Address {
             .collect();
         let seconds = parameters.get("connect_timeout").map(|seconds| seconds.parse::<u16>()).transpose();
         let timeout = seconds.context("connect_timeout")?.map(|seconds| Duration::from_secs(seconds.max(1).into()));
-        Ok(Self { url, parameters, connect_timeout: timeout.unwrap_or(CONNECT_TIMEOUT) })
+        Ok(Self { url, parameters, defaults: BTreeMap::new(), connect_timeout: timeout.unwrap_or(CONNECT_TIMEOUT) })
     }
 
-    /// The URL without whydiff's own parameters, for a library that parses the URL itself.
-    pub fn driver_url(&self) -> Url {
+    /// `defaults` are named as parameters are, or `host`, `user` and `password`.
+    pub fn with_defaults(self, defaults: BTreeMap<String, String>) -> Self {
+        Self { defaults, ..self }
+    }
+
+    /// Text that is the same for two addresses only if they sign in alike. It holds secrets.
+    pub fn secret_identity(&self) -> String {
+        format!("{} {:?}", self.url, self.defaults)
+    }
+
+    /// The URL with only these parameters, for a library that parses the URL itself.
+    pub fn driver_url(&self, known: &[&str]) -> Url {
         let mut url = self.url.clone();
-        let own = self.url.query_pairs().filter(|(name, _)| !COMMON.contains(&name.as_ref()));
+        let own = self.url.query_pairs().filter(|(name, _)| known.contains(&name.as_ref()));
         url.query_pairs_mut().clear().extend_pairs(own);
         url
     }
@@ -75,7 +87,7 @@ impl Address {
     }
 
     pub fn get(&self, name: &str) -> Option<String> {
-        self.parameters.get(name).cloned()
+        self.parameters.get(name).or(self.defaults.get(name)).cloned()
     }
 
     /// The value of a parameter, or else of the environment variable that the engine's own tools use for it.
@@ -98,11 +110,11 @@ impl Address {
     }
 
     pub fn user(&self) -> Option<String> {
-        Some(decoded(self.url.username())).filter(|user| !user.is_empty())
+        Some(decoded(self.url.username())).filter(|user| !user.is_empty()).or(self.defaults.get("user").cloned())
     }
 
     pub fn password(&self) -> Option<String> {
-        self.url.password().map(decoded)
+        self.url.password().map(decoded).or(self.defaults.get("password").cloned())
     }
 
     pub fn host(&self) -> Result<String> {
@@ -110,6 +122,7 @@ impl Address {
             .host_str()
             .filter(|host| !host.is_empty())
             .map(decoded)
+            .or(self.defaults.get("host").cloned())
             .ok_or_else(|| Error::new("the URL has no host"))
     }
 

@@ -8,7 +8,7 @@ use duckdb::arrow::datatypes::DataType;
 use duckdb::vscalar::{ArrowFunctionSignature, VArrowScalar};
 use duckdb::{AccessMode, Config, Connection, Transaction};
 
-use super::{Access, Described, Engine, Row};
+use super::{Access, Described, Engine, Row, arrow_scan};
 use crate::dialect::INNER_PREFIX;
 use crate::spec::{Limits, MIN_MEMORY_BYTES};
 use crate::util::error::{Context, Error, Result};
@@ -59,7 +59,9 @@ impl Duckdb {
                 config.with("checkpoint_threshold", "1000TB")?.with("force_compression", "uncompressed")?,
             )
         };
-        Self::start(limits, open)
+        let database = Self::start(limits, open)?;
+        database.connection.register_table_function::<arrow_scan::Table>(arrow_scan::FUNCTION)?;
+        Ok(database)
     }
 
     fn start(limits: &Limits, open: impl FnOnce(Config) -> duckdb::Result<Connection>) -> Result<Self> {

@@ -1,6 +1,7 @@
 //! The [`Engine`] trait and its drivers. An engine runs the statements that it is given, and knows nothing of diffs.
 
 mod address;
+mod arrow_scan;
 mod blocking;
 mod duckdb;
 mod identity;
@@ -21,6 +22,8 @@ use crate::util::error::{Error, Kind, Result};
 use crate::util::phrase::shortened;
 use crate::util::stop::Stop;
 
+pub use address::Address;
+pub use arrow_scan::ArrowScan;
 pub use duckdb::Duckdb;
 pub use sqlite::SqlitePool;
 
@@ -53,6 +56,17 @@ pub trait Engine: Send {
         Ok(None)
     }
 
+    /// The bytes that the last statement was billed for, if the engine says.
+    fn billed(&mut self, _stop: &Stop) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    /// Finds a table by the exact parts of its name, in an engine that can do so without a statement. `None` leaves the
+    /// search to the dialect's catalog queries.
+    fn fetch_table(&mut self, _name: &[String], _stop: &Stop) -> Result<Option<FetchedTable>> {
+        Ok(None)
+    }
+
     /// Makes the engine itself refuse any later statement that would be billed for more than this many bytes.
     fn cap_bytes(&mut self, _bytes: u64) {}
 
@@ -64,6 +78,22 @@ pub trait Engine: Send {
 pub struct Described {
     pub name: String,
     pub type_name: String,
+}
+
+pub struct FetchedTable {
+    pub schema: String,
+    pub is_view: bool,
+    pub columns: Vec<FetchedColumn>,
+    pub primary_key: Vec<String>,
+}
+
+pub struct FetchedColumn {
+    pub name: String,
+    pub type_name: String,
+    pub is_required: bool,
+    pub default: Option<String>,
+    /// A policy may mask its values.
+    pub has_policy: bool,
 }
 
 /// A row's cells as the engine printed them.
@@ -127,6 +157,9 @@ pub fn connect(
             Driver::Bigquery => Box::new(web::bigquery::connect(connection)?),
             Driver::SqlServer | Driver::Fabric => Box::new(sqlserver::connect(connection, stop)?),
             Driver::Oracle => Box::new(oracle::connect(connection, stop)?),
+            Driver::Iceberg => {
+                return Err(Error::new("an Iceberg catalog runs no SQL").hint("name one of its tables as a side"));
+            }
             #[cfg(feature = "odbc")]
             Driver::Odbc => Box::new(odbc::connect(connection, stop)?),
             #[cfg(not(feature = "odbc"))]

@@ -16,7 +16,7 @@ const PARAMETERS: [&str; 6] = ["ssl-mode", "sslmode", "ssl-ca", "ssl-cert", "ssl
 
 pub fn connect(connection: &Connection, stop: &Stop) -> Result<Server<MySql>> {
     let address = Address::new(connection, &PARAMETERS)?;
-    let url = address.driver_url();
+    let url = address.driver_url(&PARAMETERS);
     let mut options = MySqlConnectOptions::from_url(&url)
         .context("the URL is malformed")?
         .pipes_as_concat(false)
@@ -69,7 +69,7 @@ impl Protocol for MySql {
         match cause.try_downcast_ref::<MySqlDatabaseError>().map_or(0, MySqlDatabaseError::number) {
             1969 | 3024 => error.hint(TIMEOUT_HINT),
             1044 | 1142 | 1143 => error.hint(GRANT_HINT),
-            1045 => error.hint(PASSWORD_HINT),
+            1045 => error.of_kind(Kind::Denied).hint(PASSWORD_HINT),
             1049 => error.hint("check the name after the URL's last slash"),
             // These are a shutdown, a deadlock, a table altered under the snapshot, and a killed or idle connection.
             1053 | 1213 | 1412 | 1927 | 4031 => error.of_kind(Kind::Transient),

@@ -42,11 +42,43 @@ pub struct SqlServer {
 
 pub fn connect(connection: &Connection, stop: &Stop) -> Result<SqlServer> {
     let address = Address::new(connection, &PARAMETERS)?;
-    let (config, runtime) = (configure(&address, connection.driver == Driver::Fabric, stop)?, runtime()?);
-    let login = log_in(config, address.host()?, address.port().unwrap_or(1433));
+    // Port 1433 belongs to the host's default instance, which is another server.
+    if address.host()?.contains('\\') && address.port().is_none() {
+        return Err(Error::new("a named instance needs its port")
+            .hint("add it after the name; SQL Server Configuration Manager shows it under TCP/IP"));
+    }
+    let (mut config, runtime) = (configure(&address, connection.driver == Driver::Fabric, stop)?, runtime()?);
+    // The port alone chooses the instance, and Kerberos knows the server by its host and that port.
+    let (host, port) =
+        (address.host()?.split('\\').next().unwrap_or_default().to_string(), address.port().unwrap_or(1433));
+    let may_be_plain = is_encryption_optional(&address, connection.driver == Driver::Fabric)?;
+    let login = async {
+        match log_in(config.clone(), host.clone(), port).await {
+            // The crate starts a handshake even with a server that has said it has no TLS.
+            Err(error) if may_be_plain && error.message().contains("handshake") => {
+                config.encryption(EncryptionLevel::NotSupported);
+                log_in(config, host, port).await
+            }
+            result => result,
+        }
+    };
     let attempt =
         async { timeout(address.connect_timeout, login).await.map_err(|_| no_answer(address.connect_timeout))? };
     Ok(SqlServer { client: Some(runtime.block_on(unless_stopped(stop, attempt))?), runtime })
+}
+
+fn method(address: &Address, is_fabric: bool) -> String {
+    let usual = match address.get("access_token") {
+        Some(_) => "token",
+        None if is_fabric => "default",
+        None => "sql",
+    };
+    address.get("auth").unwrap_or(usual.into())
+}
+
+/// A token gives access to more than this database, so it is never sent without TLS, whatever `encrypt` says.
+fn is_encryption_optional(address: &Address, is_fabric: bool) -> Result<bool> {
+    Ok(address.flag("encrypt")? == Some(false) && ["sql", "windows"].contains(&method(address, is_fabric).as_str()))
 }
 
 fn configure(address: &Address, is_fabric: bool, stop: &Stop) -> Result<Config> {
@@ -60,28 +92,18 @@ fn configure(address: &Address, is_fabric: bool, stop: &Stop) -> Result<Config> 
         None if is_fabric => return Err(Error::new("the URL names no warehouse").hint("end it with /WAREHOUSE")),
         None => {}
     }
+    let is_optional = is_encryption_optional(address, is_fabric)?;
     match (address.flag("trust_server_certificate")?, address.get("ca")) {
         (Some(true), Some(_)) => return Err(Error::new("`ca` and `trust_server_certificate` contradict each other")),
         (Some(true), None) => config.trust_cert(),
         (_, Some(path)) => config.trust_cert_ca(path),
+        // Microsoft's drivers do not check the certificate either, when it serves only the login.
+        _ if is_optional => config.trust_cert(),
         _ => {}
     }
-    let default_method = if address.get("access_token").is_some() {
-        "token"
-    } else if is_fabric {
-        "default"
-    } else {
-        "sql"
-    };
-    let (method, encrypts) =
-        (address.get("auth").unwrap_or(default_method.into()), address.flag("encrypt")?.unwrap_or(true));
-    // A token gives access to more than this database, so it is never sent without TLS.
-    config.encryption(if encrypts || method != "sql" {
-        EncryptionLevel::Required
-    } else {
-        EncryptionLevel::NotSupported
-    });
-    config.authentication(match method.as_str() {
+    // `Off` still encrypts the login.
+    config.encryption(if is_optional { EncryptionLevel::Off } else { EncryptionLevel::Required });
+    config.authentication(match method(address, is_fabric).as_str() {
         "sql" => {
             let user = address.user().or_else(|| variable("SQLCMDUSER"));
             let user = user.ok_or_else(|| {
@@ -89,9 +111,33 @@ fn configure(address: &Address, is_fabric: bool, stop: &Stop) -> Result<Config> 
             })?;
             AuthMethod::sql_server(user, address.password().or_else(|| variable("SQLCMDPASSWORD")).unwrap_or_default())
         }
+        "windows" => windows_login(address)?,
         method => AuthMethod::aad_token(entra::sign_in(address, method, stop)?),
     });
     Ok(config)
+}
+
+/// The account that runs whydiff, unless the URL names another as `DOMAIN%5Cuser`.
+#[cfg(windows)]
+fn windows_login(address: &Address) -> Result<AuthMethod> {
+    let as_other = |user| AuthMethod::windows(user, address.password().unwrap_or_default());
+    Ok(address.user().map_or(AuthMethod::Integrated, as_other))
+}
+
+/// The account whose Kerberos ticket this process has.
+#[cfg(not(windows))]
+fn windows_login(address: &Address) -> Result<AuthMethod> {
+    if address.user().is_some() {
+        return Err(Error::new(
+            "on this system, Windows authentication takes a Kerberos ticket, and no user or password",
+        )
+        .hint("leave them out of the URL, and run `kinit USER@DOMAIN`"));
+    }
+    #[cfg(feature = "kerberos")]
+    return Ok(AuthMethod::Integrated);
+    #[cfg(not(feature = "kerberos"))]
+    Err(Error::new("this build has no Kerberos, which Windows authentication needs on this system")
+        .hint("build whydiff with `--features kerberos`, or connect through odbc:// and Microsoft's driver"))
 }
 
 /// Logs in, and follows redirects. A gateway may redirect to `host\instance`. The login then needs that whole name,
@@ -116,6 +162,10 @@ async fn log_in(mut config: Config, mut name: String, mut port: u16) -> Result<T
 
 fn interpret_login_error(cause: tiberius::error::Error) -> Error {
     let said = cause.to_string();
+    #[cfg(all(unix, feature = "kerberos"))]
+    if matches!(cause, tiberius::error::Error::Gssapi(_)) {
+        return Error::new(said).of_kind(Kind::Denied).hint("run `kinit USER@DOMAIN`, and give the server's full name");
+    }
     if matches!(cause, tiberius::error::Error::Tls(_)) || said.contains("certificate") {
         return Error::new(format!("TLS failed: {said}"))
             .hint("name the server's authority with ca=FILE, or add trust_server_certificate=true");
@@ -135,8 +185,9 @@ fn interpret(cause: tiberius::error::Error) -> Error {
     };
     let error = Error::new(server_error.message());
     match server_error.code() {
-        18456 => error.hint(PASSWORD_HINT),
+        18456 => error.of_kind(Kind::Denied).hint(PASSWORD_HINT),
         4060 => error.hint("check the name after the URL's last slash"),
+        3952 => error.of_kind(Kind::NoSnapshot),
         229 | 230 | 262 => error.hint(GRANT_HINT),
         // These are a deadlock, a table altered under the snapshot, and Azure's failovers and resource limits.
         1205 | 3961 | 10928 | 10929 | 40197 | 40501 | 40613 | 49918 => error.of_kind(Kind::Transient),

@@ -40,7 +40,7 @@ pub fn find_renumbering(
     let is_unchanged = compared.is_some_and(|column| found.counts.by_column[column] == 0);
     let is_too_costly = found.totals.any(|rows| *rows > MAX_RENUMBERED as u64) || job.limits.max_bytes.is_some();
     // Where the records that two files share were left out, most rows kept their id.
-    if plan.keys().is_empty() || is_unchanged || is_too_costly || files.shared.is_some() {
+    if plan.keys().is_empty() || is_unchanged || is_too_costly || files.rows_left_out().is_some() {
         return Ok(None);
     }
     let mut ids: Both<HashMap<u128, String>> = Both::default();

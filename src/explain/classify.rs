@@ -164,6 +164,11 @@ impl<'a> Classifier<'a> {
         self.causes[column].iter().position(covers)
     }
 
+    /// For a removed or added row that is on the other side under another key, a hash that it shares with that row.
+    pub fn pair_hash(&self, row: &RowDiff) -> Option<u64> {
+        self.rekeyed.pair_hash(self.plan, row.lone_side()?, row)
+    }
+
     fn lone_slot(&self, side: Side, row: &RowDiff) -> Slot {
         let is_within = |condition: &Condition| {
             row.rows[side].as_ref().is_some_and(|cells| condition.holds(&self.plan.row(side, cells)))

@@ -69,6 +69,18 @@ pub enum Basis {
     Sample,
     /// No other row was looked at, so nothing is known of counterexamples.
     DifferingRows,
+    /// Two versions of a table were compared, and the data files that they share were not read.
+    DifferingFiles,
+}
+
+impl Cluster {
+    /// Takes back what the cluster says of the whole table, when the files that two versions share were not read.
+    pub fn limit_to_files_read(&mut self) {
+        (self.conversion, self.extent) = (None, None);
+        if let Some(check) = self.check.as_mut().filter(|check| check.basis != Basis::DifferingRows) {
+            check.basis = Basis::DifferingFiles;
+        }
+    }
 }
 
 pub fn assemble(
@@ -285,7 +297,7 @@ fn words(input: &ExplainInput, classifier: &Classifier, slot: Slot, rows: u64) -
         Slot::Rekeyed => "removed and added rows are the same rows under other keys".to_string(),
         Slot::Copies(side) => format!("rows are repeated in the {side}"),
         Slot::Range(side, _) => by_side(side, "rows are missing from the target", "rows are only in the target"),
-        Slot::OtherRows(side) if rows == input.totals[side] => {
+        Slot::OtherRows(side) if rows == input.totals[side] && !input.has_unread_rows => {
             by_side(side, "every row of the source is missing from the target", "every row of the target is new")
         }
         Slot::OtherRows(side) => {

@@ -1,5 +1,7 @@
 //! Describing exactly what changed in one cell.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag};
 
@@ -9,7 +11,11 @@ use crate::value::{Domain, json, number, time, xml};
 
 /// Edits between longer texts are given as one replacement, since finding the fewest edits takes quadratic time.
 const MAX_DIFFED_CHARACTERS: usize = 1_000;
-const MAX_LISTED: usize = 20;
+/// The most edits or paths that are listed for one cell.
+pub const MAX_LISTED_CHANGES: usize = 20;
+/// In long texts, this many equal characters end an edit.
+const ANCHOR_CHARACTERS: usize = 24;
+const CONTEXT_CHARACTERS: usize = 40;
 /// A longer cell is compared, but no cause is fitted to it and it is not taken apart as a document.
 pub const MAX_EXPLAINED_BYTES: usize = 1 << 20;
 /// A deeper document is explained as text, since each level reads all that is below it again.
@@ -30,6 +36,27 @@ pub struct Edit {
     pub at: usize,
     pub removed: String,
     pub inserted: String,
+    /// The source's text before and after the edit. It is given if the cell itself is too long to be given whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<[String; 2]>,
+}
+
+impl Edit {
+    fn new(at: usize, removed: &[char], inserted: &[char]) -> Self {
+        let [removed, inserted] = [removed, inserted].map(|text| {
+            shortened(&String::from_iter(text.iter().take(MAX_DIFFED_CHARACTERS + 1)), MAX_DIFFED_CHARACTERS)
+        });
+        Self { at, removed, inserted, context: None }
+    }
+
+    /// What `source` has before and after the edit. Nothing is known to follow an edit that was cut.
+    pub fn context_in(&self, source: &str) -> [String; 2] {
+        let (start, removed) = (self.at.saturating_sub(CONTEXT_CHARACTERS), self.removed.chars().count());
+        let mut characters = source.chars().skip(start);
+        let before = characters.by_ref().take(self.at - start).collect();
+        let after = characters.skip(removed).take(if removed < MAX_DIFFED_CHARACTERS { CONTEXT_CHARACTERS } else { 0 });
+        [before, after.collect()]
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,7 +91,7 @@ pub fn cell_change(domain: Domain, source: &str, target: &str) -> CellChange {
                 source: shown(leaf.source),
                 target: shown(leaf.target),
             };
-            CellChange::Document { paths: leaves.into_iter().take(MAX_LISTED).map(change).collect() }
+            CellChange::Document { paths: leaves.into_iter().take(MAX_LISTED_CHANGES).map(change).collect() }
         }),
     };
     typed.unwrap_or_else(|| {
@@ -83,20 +110,39 @@ fn numbers(source: &str, target: &str) -> Option<CellChange> {
 fn edits(source: &str, target: &str) -> (Vec<Edit>, usize) {
     let (start, old, new) = differing_middles(source, target);
     let (start, length) = (source[..start].chars().count(), old.chars().count().max(new.chars().count()));
+    let [old, new] = &[old, new].map(|text| text.chars().take(MAX_EXPLAINED_BYTES).collect::<Vec<char>>());
     if length > MAX_DIFFED_CHARACTERS {
-        let [removed, inserted] = [old, new].map(|text| shortened(text, MAX_DIFFED_CHARACTERS));
-        return (vec![Edit { at: start, removed, inserted }], length);
+        return (distant_edits(start, old, new), length);
     }
-    let [old, new] = &[old, new].map(|text| text.chars().collect::<Vec<char>>());
     let operations =
         similar::capture_diff_slices(Algorithm::Myers, old, new).into_iter().map(|operation| operation.as_tag_tuple());
-    let changes = operations.filter(|(tag, _, _)| *tag != DiffTag::Equal).take(MAX_LISTED);
-    let edits = changes.map(|(_, removed, inserted)| Edit {
-        at: start + removed.start,
-        removed: String::from_iter(&old[removed]),
-        inserted: String::from_iter(&new[inserted]),
-    });
+    let changes = operations.filter(|(tag, _, _)| *tag != DiffTag::Equal).take(MAX_LISTED_CHANGES);
+    let edits = changes.map(|(_, removed, inserted)| Edit::new(start + removed.start, &old[removed], &new[inserted]));
     (edits.collect(), strsim::generic_levenshtein(old, new))
+}
+
+/// The edits of texts that are too long for finding the fewest. An edit ends where the texts agree again, and one that
+/// goes on for long is taken to reach the end.
+fn distant_edits(mut at: usize, mut old: &[char], mut new: &[char]) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    while edits.len() < MAX_LISTED_CHANGES && !(old.is_empty() && new.is_empty()) {
+        let (removed, inserted) = next_agreement(old, new).unwrap_or((old.len(), new.len()));
+        edits.push(Edit::new(at, &old[..removed], &new[..inserted]));
+        let shared = old[removed..].iter().zip(&new[inserted..]).take_while(|(a, b)| a == b).count();
+        (at, old, new) = (at + removed + shared, &old[removed + shared..], &new[inserted + shared..]);
+    }
+    edits
+}
+
+/// The nearest places from which two texts agree for a while.
+fn next_agreement(old: &[char], new: &[char]) -> Option<(usize, usize)> {
+    let mut in_new = HashMap::new();
+    for (place, anchor) in new.windows(ANCHOR_CHARACTERS).take(MAX_DIFFED_CHARACTERS).enumerate() {
+        in_new.entry(anchor).or_insert(place);
+    }
+    let anchors = old.windows(ANCHOR_CHARACTERS).take(MAX_DIFFED_CHARACTERS).enumerate();
+    let agreements = anchors.filter_map(|(place, anchor)| Some((place, *in_new.get(anchor)?)));
+    agreements.min_by_key(|(removed, inserted)| (*removed.max(inserted), removed.abs_diff(*inserted)))
 }
 
 /// The length in bytes of the common start of two texts, and what is left of each without their common start and end.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// The variants go from the most specific to the least, and a cell's labels are given in that order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 pub enum Label {
     /// The cell kept its value, though a rule says that it must change.
     NotConverted,

@@ -39,13 +39,12 @@ use crate::util::error::Result;
 use crate::util::side::{Both, Side};
 use crate::util::stop::Stop;
 use crate::value::Cells;
-use classify::Classifier;
 use patterns::PatternSurvey;
 use rekeyed::{Rejoined, Rekeyed};
 
-pub use classify::Slot;
+pub use classify::{Classifier, Slot};
 pub use cluster::{Basis, Check, Cluster, EXAMPLES};
-pub use compare::{CellChange, cell_change};
+pub use compare::{CellChange, Edit, MAX_LISTED_CHANGES, PathChange, cell_change};
 pub use conversion::{Conversion, CountedRule};
 pub use derivations::Derivation;
 pub use edges::rounded_outward;
@@ -95,6 +94,8 @@ pub struct ExplainInput<'a> {
     pub weight: &'a dyn Fn(&RowDiff) -> u64,
     /// The number of rows on each side, not counting the waived rows.
     pub totals: Both<u64>,
+    /// Both sides have further, equal rows that were not read, and that `totals` leaves out.
+    pub has_unread_rows: bool,
     pub waived: Both<u64>,
     /// The bytes of rows that a sort may hold in memory.
     pub budget: usize,

@@ -33,6 +33,7 @@ pub fn likely_conversions(
         differences: &Rows(differing.iter().filter(is_explained).collect()),
         weight: &|_| 1,
         totals: Both::from_fn(|_| source.len() as u64),
+        has_unread_rows: false,
         waived: Both::default(),
         budget: usize::MAX,
         links: &[],

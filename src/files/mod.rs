@@ -1,36 +1,43 @@
-//! Files as tables of the embedded DuckDB.
+//! Files and data frames as tables of the embedded DuckDB.
 //!
-//! DuckDB scans ordinary Parquet in place. Everything else is read here and loaded as text, exactly as written,
+//! DuckDB scans frames and ordinary Parquet in place. Everything else is read here and loaded as text, exactly as written,
 //! so that no guess about a type can change or refuse a cell.
 
+mod arrow;
 mod cell;
 mod decode;
 pub mod delimited;
 mod header;
 mod json;
+mod lake;
 mod loader;
 pub mod names;
 mod parquet;
 mod portable;
 mod source;
+mod staging;
 mod versions;
 pub mod view;
 mod workbook;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::dialect::{Dialect, FileSnippets, fill};
-use crate::engine::{Duckdb, Engine};
+use crate::engine::{ArrowScan, Duckdb, Engine};
 use crate::schema::{Column, Schema};
-use crate::spec::{FileFormat, FileOptions, Limits};
+use crate::spec::{FileFormat, FileOptions, Frame, Limits};
 use crate::util::error::{Context, Error, Result};
 use crate::util::progress::Meter;
 use crate::util::stop::Stop;
 use loader::{LoadedColumn, Loader};
 use source::Source;
 
+pub use arrow::ScannedFrame;
 pub use cell::{Cell, Contents};
+pub use lake::catalog_tables;
 pub use loader::{Table, stored_name};
+pub use staging::{SkippedFiles, Staged, StagedSides, Staging, remote_tables};
 pub use versions::FileVersions;
 pub use workbook::Sheet;
 
@@ -47,6 +54,10 @@ pub struct LoadRequest<'a> {
     pub table: &'a str,
     /// A file, a folder, a glob, or `-`.
     pub path: &'a str,
+    /// The copies to read in place of what `path` names.
+    pub staged: Option<&'a Staged>,
+    /// The frame to read in place of files.
+    pub frame: Option<&'a Frame>,
     pub options: &'a FileOptions,
     /// The sheet that was named for the other side. It is used for this side too, if this side has one of that name.
     pub other_sheet: Option<&'a str>,
@@ -70,6 +81,15 @@ pub struct LoadedSide {
     pub titles: header::Titles,
     /// The files that the relation reads in place.
     pub paths: Vec<PathBuf>,
+    /// The batches that the relation reads in place. They can be scanned for as long as this is held.
+    pub _scan: Option<Arc<ArrowScan>>,
+}
+
+impl LoadRequest<'_> {
+    /// The path on this disk, if the side may be one file.
+    pub fn file(&self) -> Option<&str> {
+        self.staged.map_or(Some(self.path), |staged| staged.single_file()?.to_str())
+    }
 }
 
 pub fn is_workbook(path: &str) -> bool {
@@ -99,7 +119,10 @@ impl FileStore {
     }
 
     pub fn load(&self, request: &LoadRequest) -> Result<LoadedSide> {
-        let sources = Source::find(request.path, request.options.format, self.database.scratch_folder(), request.stop)?;
+        if let Some(frame) = request.frame {
+            return ScannedFrame::new(self, request, frame)?.whole(self, request);
+        }
+        let sources = Source::find(request, self.database.scratch_folder())?;
         let format = sources.first().map_or(FileFormat::Csv, |source| source.format);
         if let Some(odd) = sources.iter().find(|source| source.format != format) {
             let (first, odd) = (&sources[0].name, &odd.name);
@@ -113,23 +136,36 @@ impl FileStore {
             return Err(Error::new(format!("{} is not a workbook, so it has no sheets", request.path)));
         }
         if format == FileFormat::Parquet && parquet::can_scan_in_place(&sources, request.stop)? {
-            return self.in_place(&sources, request);
+            return self.in_place(&sources, request).map(|loaded| self.of_copies(loaded, request));
         }
         let table = self.load_text(&sources, format, request)?;
         let (relation, schema) = view::typed_view(self, request, &table, request.table)?;
-        let portable = portable::relation(self, request, &sources, &table, &schema);
+        let portable =
+            portable::relation(self, request, &sources, &table, &schema).filter(|_| request.staged.is_none());
         Ok(LoadedSide {
             relation,
             portable,
             schema: Some(schema),
             notes: table.notes,
             titles: table.titles,
-            paths: Vec::new(),
+            ..LoadedSide::default()
         })
     }
 
+    /// If the side's files are copies, keeps SQL from the columns that they lack, and from naming them outside whydiff.
+    fn of_copies(&self, loaded: LoadedSide, request: &LoadRequest) -> LoadedSide {
+        let Some(staged) = request.staged else { return loaded };
+        let as_null = |name: &String| fill(&self.snippets.as_null, &[("column", &self.dialect.identifier(name))]);
+        let columns = staged.unfetched.iter().map(as_null).collect::<Vec<_>>().join(", ");
+        let replaced = fill(
+            &self.snippets.replace,
+            &[("columns", &columns), ("relation", &loaded.relation), ("table", request.table)],
+        );
+        LoadedSide { relation: if columns.is_empty() { loaded.relation } else { replaced }, portable: None, ..loaded }
+    }
+
     fn load_text(&self, sources: &[Source], format: FileFormat, request: &LoadRequest) -> Result<Table> {
-        if let Some(body) = delimited::Body::open(request.path, request.options)
+        if let Some(body) = delimited::Body::open(request)
             && let Some(table) = sources[0].read(|| body.load(self, request))?
         {
             return Ok(table);
@@ -160,11 +196,15 @@ impl FileStore {
         if cells.is_empty() {
             return Ok(LoadedSide { portable: Some(scan.clone()), relation: scan, paths, ..LoadedSide::default() });
         }
-        let sql = fill(&self.dialect.catalog.describe, &[("relation", &scan)]);
-        let described = self.database.try_clone()?.describe(&sql, request.stop)?;
-        let stored = described.iter().map(|own| Column::named(self.dialect, &own.name, &own.type_name, &own.type_name));
-        let (relation, schema) = view::extended_view(self, request, stored.collect(), (&folders, &cells), &scan)?;
+        let stored = self.describe(&scan, request.stop)?;
+        let (relation, schema) = view::extended_view(self, request, stored, (&folders, &cells), &scan)?;
         Ok(LoadedSide { relation, schema: Some(schema), paths, ..LoadedSide::default() })
+    }
+
+    fn describe(&self, relation: &str, stop: &Stop) -> Result<Vec<Column>> {
+        let sql = fill(&self.dialect.catalog.describe, &[("relation", relation)]);
+        let described = self.database.try_clone()?.describe(&sql, stop)?;
+        Ok(described.iter().map(|own| Column::named(self.dialect, &own.name, &own.type_name, &own.type_name)).collect())
     }
 
     /// The columns of the files' `name=value` folders, and the SQL for each one's cell.

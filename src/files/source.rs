@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 
+use super::LoadRequest;
 use crate::spec::FileFormat;
 use crate::util::error::{Context, Error, Result};
 use crate::util::paths::{Part, parts};
@@ -23,8 +24,17 @@ pub struct Source {
 }
 
 impl Source {
-    /// Finds the files that `pattern` names. Pipes are copied to `scratch` first.
-    pub fn find(pattern: &str, format: Option<FileFormat>, scratch: &Path, stop: &Stop) -> Result<Vec<Source>> {
+    /// Finds a side's files. Pipes are copied to `scratch` first.
+    pub fn find(request: &LoadRequest, scratch: &Path) -> Result<Vec<Source>> {
+        let (pattern, format, stop) = (request.path, request.options.format, request.stop);
+        if let Some(staged) = request.staged {
+            let source = |(name, part): &(String, Part)| {
+                let source = Self::identify(name, part.path.clone(), format, scratch, stop)
+                    .map_err(|error| error.within(name))?;
+                Ok(Source { folders: part.folders.clone(), ..source })
+            };
+            return staged.parts.iter().map(source).collect();
+        }
         let found = parts(pattern)?;
         // A job that had no rows to write leaves only its `_SUCCESS` marker.
         if found.is_empty() && !Path::new(pattern).join("_SUCCESS").is_file() {

@@ -4,7 +4,7 @@ use super::evidence::{Case, Example, Pair};
 use super::notes::Note;
 use super::{Adviser, MAX_CASES, MAX_EXAMPLES};
 use crate::compare::Job;
-use crate::db::{Sessions, find_table, none_if_refused, query_catalog};
+use crate::db::{Sessions, find_table, none_if_refused, query_table};
 use crate::explain::{Cluster, Explanation, Label};
 use crate::plan::Plan;
 use crate::report::Report;
@@ -23,8 +23,7 @@ pub fn column_comments(sides: &Both<SideSpec>, sessions: &mut Sessions) -> Resul
         if query.is_empty() {
             continue;
         }
-        let rows = find_table(session, name, side)
-            .and_then(|(table, _)| query_catalog(session, query, Some(&table.schema), Some(&table.name)));
+        let rows = find_table(session, name, side).and_then(|(table, _)| query_table(session, query, &table));
         let rows = none_if_refused(rows)?.unwrap_or_default().into_iter().filter(|row| !row[1].is_empty());
         notes.extend(rows.map(|row| Note(format!("{} in the {side}: {}", row[0], row[1]))));
     }

@@ -82,8 +82,8 @@ impl Distribution {
             ))
         };
         let findings = [
-            moved(pair(|side| &side.max), "upper range", ["grew", "shrank"], 0.05 * spread),
-            moved(pair(|side| &side.min), "lower range", ["shrank", "grew"], 0.05 * spread),
+            moved(pair(|side| &side.max), "maximum", ["rose", "fell"], 0.05 * spread),
+            moved(pair(|side| &side.min), "minimum", ["rose", "fell"], 0.05 * spread),
             moved(pair(|side| &side.mean), "mean", ["rose", "fell"], 0.05 * spread),
             moved(pair(|side| &side.deviation), "spread", ["widened", "narrowed"], 0.1 * spread),
             moved(pair(|side| &side.skew), "skew", ["rose", "fell"], 0.5),

@@ -20,7 +20,7 @@ use crate::util::progress::Progress;
 use crate::util::side::{Both, Side};
 use crate::value::Hash;
 
-pub use distribution::{Distribution, Statistics, rounded};
+pub use distribution::{Bar, Distribution, Frequency, Statistics, rounded};
 
 #[derive(Clone, Copy)]
 pub struct Profiler<'a> {

@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::basis::Basis;
-use super::{Report, VERSION, Verdict};
+use super::{Commands, Report, VERSION, Verdict};
 use crate::util::phrase::counted;
 use crate::util::side::Side;
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Batch {
     version: u32,
-    pub(super) verdict: Verdict,
+    pub verdict: Verdict,
     /// What the verdict rests on, in all the comparisons together.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) qualifier: Option<String>,
+    pub qualifier: Option<String>,
     pub(super) comparisons: Vec<Entry>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Entry {
     pub name: String,
     #[serde(flatten)]
@@ -27,15 +27,21 @@ pub struct Entry {
     /// This comparison makes the exit status 1.
     #[serde(skip)]
     pub is_failure: bool,
+    /// Its target is a table, and nothing else stands in the way of a repair.
+    #[serde(skip)]
+    pub can_be_repaired: bool,
+    /// The commands that go on from the comparison, where they are known.
+    #[serde(skip)]
+    pub(super) commands: Commands,
     /// For a dbt model, whether it was edited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) edited: Option<bool>,
     /// For a dbt model that differs although it was not edited, the differing models that it is built from.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) inherits_from: Vec<String>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
 pub enum EntryResult {
     Done(Arc<Report>),
@@ -46,13 +52,13 @@ pub enum EntryResult {
     Skipped {
         reason: String,
         /// Only one side has the table, and a rule accepts that.
-        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         accepted: bool,
     },
     /// Only one side has the table.
     Unmatched {
         reason: String,
-        #[serde(skip)]
+        #[serde(rename = "only_in")]
         side: Side,
     },
 }
@@ -65,7 +71,15 @@ impl EntryResult {
 
 impl Entry {
     pub fn new(name: String, result: EntryResult, is_failure: bool) -> Self {
-        Self { name, result, is_failure, edited: None, inherits_from: Vec::new() }
+        Self {
+            name,
+            result,
+            is_failure,
+            can_be_repaired: false,
+            commands: Commands::default(),
+            edited: None,
+            inherits_from: Vec::new(),
+        }
     }
     pub fn report(&self) -> Option<&Report> {
         if let EntryResult::Done(report) = &self.result { Some(report) } else { None }
@@ -138,7 +152,7 @@ impl Batch {
     }
 
     /// Counts the comparisons by their result, as in `3 comparisons: 2 same, 1 failed`.
-    pub(super) fn tally(&self) -> String {
+    pub fn tally(&self) -> String {
         let count = |word: &str| self.comparisons.iter().filter(|entry| entry.status_word() == word).count();
         let words = ["same", "different", "inconclusive", "unmatched", "failed", "skipped"].into_iter();
         let parts: Vec<String> =

@@ -81,6 +81,7 @@ impl Report {
             distributions: Vec::new(),
             clusters: clusters(outcome),
             warnings: warnings(outcome),
+            values_withheld: outcome.spec.privacy.hides_values,
             materialized: None,
             compared: compared(outcome.spec, plan),
             run: Run {
@@ -301,11 +302,15 @@ fn example_cell(plan: &Plan, row: &RowDiff, column: usize) -> Cell {
     let texts = Both::from_fn(|side| row.cell(side, column).map(|text| pair.sides[side].reading.display(text)));
     let canonical = Both::from_fn(|side| texts[side].as_deref().map(|text| pair.sides[side].reading.canonical(text)));
     let shown = texts.as_ref().map(|text| text.as_deref().map(|text| shortened(text, MAX_SAMPLE_CHARACTERS)));
-    Cell {
-        change: canonical.source.zip(canonical.target).map(|(old, new)| cell_change(pair.domain(), &old, &new)),
-        shortened: Side::BOTH.into_iter().any(|side| texts[side].as_deref() != shown[side].as_deref()),
-        ..Cell::new(plan, row, column, shown.clone())
-    }
+    let shortened = Side::BOTH.into_iter().any(|side| texts[side].as_deref() != shown[side].as_deref());
+    let change = canonical.source.zip(canonical.target).map(|(old, new)| {
+        let mut change = cell_change(pair.domain(), &old, &new);
+        if shortened && let explain::CellChange::Text { edits, .. } = &mut change {
+            edits.iter_mut().for_each(|edit| edit.context = Some(edit.context_in(&old)));
+        }
+        change
+    });
+    Cell { change, shortened, ..Cell::new(plan, row, column, shown) }
 }
 
 impl Cell {
@@ -357,6 +362,7 @@ impl Sample {
             status: Status::of(row.lone_side()),
             key,
             cells: listed_columns(plan, row).into_iter().filter(|&column| is_wanted(column)).map(cell).collect(),
+            cluster: None,
         }
     }
 }
@@ -395,7 +401,10 @@ fn compared(spec: &Spec, plan: &Plan) -> Compared {
             Some(Relation::Query(query)) => compared.query = Some(sql(query)),
             None => {}
         }
-        if let Origin::File { path, options } = &side_spec.origin {
+        if let Origin::Frame(frame) = &side_spec.origin {
+            compared.frame = Some(frame.name.clone());
+        }
+        if let Origin::File { path, options, .. } = &side_spec.origin {
             compared.file = Some(path.clone());
             compared.file_options = Some(options.clone()).filter(|options| *options != FileOptions::default());
         }

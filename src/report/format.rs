@@ -6,6 +6,7 @@ use super::batch::Batch;
 use super::junit::junit;
 use super::markdown::markdown;
 use super::page::html;
+use super::repair::RepairReport;
 use super::scans::Scans;
 use super::text::Terminal;
 use crate::util::error::{Context, Error, Result};
@@ -25,7 +26,7 @@ impl Format {
     pub fn render(self, batch: &Batch, is_single: bool, terminal: Terminal) -> Result<String> {
         let single = if is_single { batch.entries().first().and_then(|entry| entry.report()) } else { None };
         Ok(match (self, single) {
-            (Format::Text, Some(report)) => terminal.report(report),
+            (Format::Text, Some(report)) => terminal.report(&batch.entries()[0], report),
             (Format::Text, None) => terminal.batch(batch),
             (Format::Json, Some(report)) => json(report)?,
             (Format::Json, None) => json(batch)?,
@@ -33,6 +34,11 @@ impl Format {
             (Format::Html, _) => html(batch, is_single)?,
             (Format::Junit, _) => junit(batch),
         })
+    }
+
+    /// The report of a repair, which is JSON or else text.
+    pub fn render_repair(self, report: &RepairReport, terminal: Terminal) -> Result<String> {
+        if self == Format::Json { json(report) } else { Ok(terminal.repair(report)) }
     }
 
     /// The output of `--estimate`.

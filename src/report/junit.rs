@@ -29,7 +29,7 @@ fn seconds(entry: &Entry) -> f64 {
 
 fn case(entry: &Entry) -> String {
     let terminal = Terminal { width: 100, has_colour: false };
-    let details = text(&entry.report().map_or_else(|| entry.short_summary(), |report| terminal.report(report)));
+    let details = text(&entry.report().map_or_else(|| entry.short_summary(), |report| terminal.report(entry, report)));
     let body = match outcome(entry) {
         Some(element) => {
             let message = text(entry.short_summary().lines().next().unwrap_or_default());

@@ -3,7 +3,9 @@
 mod basis;
 mod batch;
 mod build;
+mod causes;
 mod charts;
+pub mod csv;
 mod derivations;
 mod effects;
 mod estimate;
@@ -15,7 +17,11 @@ mod lineage;
 mod markdown;
 mod notes;
 mod page;
+mod repair;
+mod repair_commands;
 mod resolved;
+mod row_lines;
+mod row_table;
 mod rows;
 mod rules;
 mod scans;
@@ -41,10 +47,15 @@ use estimate::Estimate;
 
 pub use batch::{Batch, Entry, EntryResult};
 pub use build::Outcome;
+pub use causes::ListedCause;
 pub use format::Format;
 pub use grids::Grid;
 pub use lineage::{Lineage, mark_lineage};
 pub use page::{STYLE, html, inline_sources};
+pub use repair::{Batches, LeftAlone, RepairReport, RepairStatus, RepairedCause, RepairedTable, SkipReason};
+pub use repair_commands::Commands;
+pub use row_lines::RowSearch;
+pub use row_table::RowTable;
 pub use rows::RowFormatter;
 pub use rules::RulesFile;
 pub use scans::{Scan, Scans};
@@ -85,6 +96,9 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     distributions: Vec<Distribution>,
     pub warnings: Vec<String>,
+    /// Keys and values were left out, because of `--no-values` or because only a profile was taken.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub values_withheld: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub materialized: Option<Materialized>,
     compared: Compared,
@@ -210,6 +224,9 @@ struct Sample {
     status: Status,
     key: Map<String, Value>,
     cells: Vec<Cell>,
+    /// The cluster of a row that has only a key, and so no cell to name it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cluster: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -272,6 +289,12 @@ struct ComparedSide {
     file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     file_options: Option<FileOptions>,
+    /// The version of a Delta or Iceberg table that was read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<String>,
+    /// The kind of data frame, such as `pandas.DataFrame`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    frame: Option<String>,
     #[serde(rename = "where")]
     filters: Vec<String>,
     expressions: Map<String, Value>,
@@ -306,14 +329,22 @@ struct Cost {
     rows_hashed: u64,
     #[serde(default)]
     rows_loaded: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    bytes_downloaded: Option<u64>,
     seconds: f64,
     seconds_explaining: f64,
+}
+
+impl Report {
+    pub fn set_versions(&mut self, versions: Both<Option<String>>) {
+        (self.compared.source.version, self.compared.target.version) = (versions.source, versions.target);
+    }
 }
 
 impl ComparedSide {
     fn name(&self) -> &str {
         let file = self.file.as_deref().map(|path| if path == "-" { "stdin" } else { path });
-        file.or(self.table.as_deref()).unwrap_or("query")
+        file.or(self.table.as_deref()).or(self.frame.as_deref()).unwrap_or("query")
     }
 }
 

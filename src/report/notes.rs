@@ -17,7 +17,10 @@ const SHARED_LINE: usize = 300;
 
 pub fn sides(report: &Report) -> String {
     let side = |side: &ComparedSide| {
-        side.engine.as_ref().map_or(side.name().to_string(), |engine| format!("{} ({engine})", side.name()))
+        side.engine
+            .as_ref()
+            .or(side.version.as_ref())
+            .map_or(side.name().to_string(), |engine| format!("{} ({engine})", side.name()))
     };
     format!("{} -> {}", side(&report.compared.source), side(&report.compared.target))
 }
@@ -259,6 +262,13 @@ pub fn check_words(check: Check) -> String {
         (Basis::DifferingRows, _) => format!("{reproduces}, and was not tried on unchanged rows"),
         (Basis::AllRows, 0) => format!("{reproduces}, with no counterexample"),
         (Basis::AllRows, count) => format!("{reproduces}, with {}", counted(count, "counterexample")),
+        (Basis::DifferingFiles, 0) => format!("{reproduces}, with no counterexample in the files that differ"),
+        (Basis::DifferingFiles, count) => {
+            format!(
+                "{reproduces}, with about {} in the files that differ",
+                counted(to_two_digits(count), "counterexample")
+            )
+        }
         (Basis::Sample, 0) => format!("{reproduces}, with no counterexample in a sample"),
         (Basis::Sample, count) => {
             format!("{reproduces}, with about {}", counted(to_two_digits(count), "counterexample"))

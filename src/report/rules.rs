@@ -5,7 +5,8 @@ use super::{Cluster, Report, Status};
 use crate::explain::{Basis, Label};
 use crate::schema::Change;
 use crate::spec::{Accepted, ChangeKind, RULES_VERSION, Waived};
-use crate::util::phrase::{counted, printable};
+use crate::util::error::{Error, Result};
+use crate::util::phrase::{counted, listed, printable};
 use crate::util::side::Side;
 
 const PREAMBLE: &str = "\
@@ -32,9 +33,7 @@ impl RulesFile {
     }
 
     pub fn add_lone_table(&mut self, table: &str, side: Side) {
-        let change = Some(if side == Side::Source { ChangeKind::Dropped } else { ChangeKind::Added });
-        let entry = Accepted { table: Some(glob::Pattern::escape(table)), change, ..Accepted::default() };
-        self.0 += &needing_reason(&format!("The table {table} is only in the {side}"), entry);
+        self.0 += &needing_reason(&format!("The table {table} is only in the {side}"), lone_table_entry(table, side));
     }
 
     pub fn add_remark(&mut self, remark: &str) {
@@ -49,35 +48,28 @@ impl RulesFile {
 fn cluster_text(cluster: &Cluster, scope: &Accepted) -> String {
     let place = scope.table.as_ref().map(|table| format!("{}: ", printable(table))).unwrap_or_default();
     let heading = format!("\n# {place}{:?}, {}", cluster.labels[0], counted(cluster.rows, "row"));
-    let entry =
-        Accepted { condition: cluster.condition.clone(), reason: Some(cluster.summary.clone()), ..scope.clone() };
-    match (cluster.status, &cluster.rule, &cluster.columns[..]) {
-        (Status::Changed, Some(rule), [column]) => {
-            let entry = Accepted { column: Some(column.clone()), rule: Some(rule.clone()), ..entry };
+    match cluster.entry().map(|entry| Accepted { table: scope.table.clone(), ..entry }) {
+        Some(entry) if entry.rule.is_some() => {
             let check = cluster.check.map(check_words).unwrap_or_default();
-            format!("{heading}. The rule {check}.\n{}", rule_text(cluster, entry))
+            format!("{heading}. The rule {check}.\n{}", rule_text(cluster, &entry))
         }
-        // A cause that spans columns needs no entry, because each of its columns has one.
-        (Status::Changed, None, [_, _, ..]) => String::new(),
         // Lost rows are not waived unless a person chooses to.
-        (Status::Removed | Status::Added, ..) if cluster.condition.is_some() => {
-            let rows = Some(if cluster.status == Status::Removed { Waived::Removed } else { Waived::Added });
-            format!("{heading}. To waive them, uncomment this:\n{}", commented(&Accepted { rows, ..entry }))
-        }
-        _ => format!("{heading}, has no rule that can be accepted: {}\n", printable(&cluster.summary)),
+        Some(entry) => format!("{heading}. To waive them, uncomment this:\n{}", commented(&entry)),
+        None if cluster.spans_columns() => String::new(),
+        None => format!("{heading}, has no rule that can be accepted: {}\n", printable(&cluster.summary)),
     }
 }
 
 /// Only a conversion is saved as an active entry. Any other rule could let a real fault pass, so it is commented out
 /// until a person chooses it.
-fn rule_text(cluster: &Cluster, entry: Accepted) -> String {
+fn rule_text(cluster: &Cluster, entry: &Accepted) -> String {
     let Some(conversion) = &cluster.conversion else {
         let objection = match cluster.check {
             _ if cluster.loses_data => "it destroys values, and would accept any later loss of the same kind",
             Some(check) if check.basis != Basis::DifferingRows => "it has many counterexamples",
             _ => "nothing is known of its counterexamples",
         };
-        return format!("# It is commented out because {objection}.\n{}", commented(&entry));
+        return format!("# It is commented out because {objection}.\n{}", commented(entry));
     };
     let mut remarks = String::new();
     if conversion.missed > 0 {
@@ -94,13 +86,21 @@ fn rule_text(cluster: &Cluster, entry: Accepted) -> String {
     if conversion.has_upper_bound {
         remarks += "# The change stops at a bound. If the rows past it were missed, remove `where` to report them.\n";
     }
-    let reason = Some(cluster.summary_without_condition().to_string());
-    remarks + &entry_text(&Accepted { must_hold: true, condition: conversion.condition.clone(), reason, ..entry })
+    remarks + &entry_text(entry)
 }
 
 fn change_text(change: &Change, scope: &Accepted) -> String {
+    needing_reason(&change.summary, Accepted { table: scope.table.clone(), ..change_entry(change) })
+}
+
+pub(super) fn change_entry(change: &Change) -> Accepted {
     let column = change.source.as_ref().or(change.target.as_ref()).map(|name| glob::Pattern::escape(name));
-    needing_reason(&change.summary, Accepted { column, change: Some(change.change), ..scope.clone() })
+    Accepted { column, change: Some(change.change), ..Accepted::default() }
+}
+
+pub(super) fn lone_table_entry(table: &str, side: Side) -> Accepted {
+    let change = Some(if side == Side::Source { ChangeKind::Dropped } else { ChangeKind::Added });
+    Accepted { table: Some(glob::Pattern::escape(table)), change, ..Accepted::default() }
 }
 
 /// Writes an entry that is commented out, with a request to uncomment it and give a reason.
@@ -113,11 +113,63 @@ fn commented(entry: &Accepted) -> String {
     entry_text(entry).lines().map(|line| format!("# {line}\n")).collect()
 }
 
-fn entry_text(entry: &Accepted) -> String {
+pub(super) fn entry_text(entry: &Accepted) -> String {
     format!("[[accept]]\n{}", toml::to_string(entry).unwrap_or_default())
 }
 
+impl Report {
+    /// The positions of the clusters that have these ids or labels, and of the parts of those clusters.
+    pub fn clusters_named(&self, names: &[String]) -> Result<Vec<usize>> {
+        let causes = self.causes();
+        if let Some(name) = names.iter().find(|name| !causes.iter().any(|cause| cause.is_named(name))) {
+            let known = listed(causes.iter().map(|cause| format!("{} {:?}", cause.id, cause.labels[0])));
+            let hint = if causes.is_empty() { "no row differs".into() } else { format!("the causes are {known}") };
+            return Err(Error::new(format!("no cause has the id or label `{name}`")).hint(hint));
+        }
+        let is_named =
+            |id: &String| causes.iter().any(|own| own.id == *id && names.iter().any(|name| own.is_named(name)));
+        let is_chosen = |own: &Cluster| is_named(&own.id) || own.part_of.as_ref().is_some_and(is_named);
+        Ok((0..self.clusters.len()).filter(|&position| is_chosen(&self.clusters[position])).collect())
+    }
+
+    /// The entries of a rules file that accept the causes with these ids or labels.
+    pub fn entries_accepting(&self, names: &[String]) -> Result<Vec<Accepted>> {
+        let chosen = self.clusters_named(names)?.into_iter().map(|position| &self.clusters[position]);
+        let entry = |cluster: &Cluster| {
+            // The waiver for repeated rows would also let through rows that the other side never had.
+            let is_exact = !cluster.is_unexplained() && !cluster.labels.contains(&Label::Duplication);
+            let entry = cluster.entry().filter(|_| is_exact);
+            entry.ok_or_else(|| Error::new(format!("this cause has no rule that can be accepted: {}", cluster.summary)))
+        };
+        chosen.filter(|cluster| !cluster.spans_columns()).map(entry).collect()
+    }
+}
+
 impl Cluster {
+    /// The entry that accepts this cause, if one can.
+    fn entry(&self) -> Option<Accepted> {
+        let entry =
+            Accepted { condition: self.condition.clone(), reason: Some(self.summary.clone()), ..Accepted::default() };
+        match (self.status, &self.rule, &self.columns[..]) {
+            (Status::Changed, Some(rule), [column]) => {
+                let entry = Accepted { column: Some(column.clone()), rule: Some(rule.clone()), ..entry };
+                let Some(conversion) = &self.conversion else { return Some(entry) };
+                let reason = Some(self.summary_without_condition().to_string());
+                Some(Accepted { must_hold: true, condition: conversion.condition.clone(), reason, ..entry })
+            }
+            (Status::Removed, ..) if self.condition.is_some() => {
+                Some(Accepted { rows: Some(Waived::Removed), ..entry })
+            }
+            (Status::Added, ..) if self.condition.is_some() => Some(Accepted { rows: Some(Waived::Added), ..entry }),
+            _ => None,
+        }
+    }
+
+    /// Such a cause needs no entry, because each of its columns has one.
+    fn spans_columns(&self) -> bool {
+        self.status == Status::Changed && self.rule.is_none() && self.columns.len() > 1
+    }
+
     /// `NotConverted` counts as unexplained, because it names a difference but gives no cause for it.
     pub(super) fn is_unexplained(&self) -> bool {
         matches!(self.labels[..], [Label::Other | Label::NotConverted])

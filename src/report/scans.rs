@@ -57,7 +57,7 @@ impl Scans {
             }
         }
         text + &format!(
-            "\nAbout {} for the verdict. Finding a key, large tables' units and explanations read more; --max-bytes caps it all.\n",
+            "\nAbout {} for the verdict. Finding a key, --partition and explanations read more; --max-bytes caps it all.\n",
             size(self.bytes)
         )
     }

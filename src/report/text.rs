@@ -37,7 +37,7 @@ impl Terminal {
             let lineage = entry.lineage_words().map(|words| printable(&format!(" ({words})"))).unwrap_or_default();
             text += &format!("{}{lineage}\n", self.paint(Style::new().bold().underlined(), &printable(&entry.name)));
             if let Some(report) = entry.report() {
-                text += &(self.report(report) + "\n");
+                text += &(self.report(entry, report) + "\n");
             }
         }
         let indent = |entry: &Entry| if entry.inherits_from.is_empty() { "" } else { "  " };
@@ -63,7 +63,7 @@ impl Terminal {
         text + &format!("{gap}{}\n", self.with_verdict(&batch.tally(), batch.verdict.word(), batch.qualifier.clone()))
     }
 
-    pub fn report(&self, report: &Report) -> String {
+    pub fn report(&self, entry: &Entry, report: &Report) -> String {
         let counts = counts(report).iter().map(|line| format!("  {line}")).collect();
         let sections = [
             vec![self.heading(report)],
@@ -74,16 +74,23 @@ impl Terminal {
             self.distributions(report),
             self.breakdowns(report),
             self.notes(&notes(report)),
+            self.repair_commands(entry, report),
         ];
-        sections
-            .iter()
-            .filter(|lines| !lines.is_empty())
-            .map(|lines| lines.join("\n") + "\n")
-            .collect::<Vec<_>>()
-            .join("\n")
+        joined(&sections)
     }
 
-    fn paint(&self, style: Style, text: &str) -> String {
+    /// The command is not wrapped, so that it can be copied.
+    fn repair_commands(&self, entry: &Entry, report: &Report) -> Vec<String> {
+        let causes =
+            root_causes(report).into_iter().flat_map(|(root, consequences)| [vec![root], consequences].concat());
+        let lines = entry.repair_notes(&causes.take(MAX_CLUSTERS).collect::<Vec<_>>());
+        let label = |place: usize| {
+            self.paint(Style::new().bold(), &format!("{:LABEL_WIDTH$}", if place == 0 { "Repair" } else { "" }))
+        };
+        lines.iter().enumerate().map(|(place, line)| format!("  {}{}", label(place), printable(line))).collect()
+    }
+
+    pub(super) fn paint(&self, style: Style, text: &str) -> String {
         style.force_styling(self.has_colour).apply_to(text).to_string()
     }
 
@@ -202,7 +209,7 @@ impl Terminal {
     }
 
     /// Lays out a label, text that wraps in a column beside it, and a count at the right.
-    fn entry(&self, label: &str, style: Style, text: &str, count: &str) -> Vec<String> {
+    pub(super) fn entry(&self, label: &str, style: Style, text: &str, count: &str) -> Vec<String> {
         let room = self.width - LABEL_WIDTH - 2 - if count.is_empty() { 0 } else { COUNT_WIDTH };
         let line = |(index, line): (usize, String)| {
             let (label, count) = if index == 0 { (label, count) } else { ("", "") };
@@ -257,7 +264,7 @@ impl Terminal {
         format!("{}{}", " ".repeat(LABEL_WIDTH + 2), printable(line))
     }
 
-    fn notes(&self, notes: &[(&str, String)]) -> Vec<String> {
+    pub(super) fn notes(&self, notes: &[(&str, String)]) -> Vec<String> {
         let style = |label: &str| if label == "Warning" { Style::new().yellow() } else { Style::new().bold() };
         let groups = notes.chunk_by(|a, b| a.0 == b.0 && a.0 != "Warning");
         let headed = groups.flat_map(|group| {
@@ -265,6 +272,16 @@ impl Terminal {
         });
         headed.flat_map(|(label, text)| self.entry(label, style(label), text, "")).collect()
     }
+}
+
+/// Joins the sections that have lines, with a blank line between them.
+pub(super) fn joined(sections: &[Vec<String>]) -> String {
+    sections
+        .iter()
+        .filter(|lines| !lines.is_empty())
+        .map(|lines| lines.join("\n") + "\n")
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn count(cluster: &Cluster) -> String {

@@ -39,6 +39,7 @@ impl Report {
             bytes_scanned: Some(meter.bytes_scanned.get()).filter(|bytes| *bytes > 0),
             rows_hashed: meter.rows_hashed.get(),
             rows_loaded: meter.rows_loaded.get(),
+            bytes_downloaded: Some(meter.bytes_downloaded.get()).filter(|bytes| *bytes > 0),
             seconds_explaining: meter.milliseconds_explaining.get() as f64 / 1000.0,
             seconds: elapsed.as_millis() as f64 / 1000.0,
         };

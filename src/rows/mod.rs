@@ -16,7 +16,7 @@ use crate::value::{Cells, Domain};
 
 pub use record::{Record, hash_cells};
 pub use sorter::Sorter;
-pub use spill::SpillBuffer;
+pub use spill::{SpillBuffer, SpillWriter};
 pub use unequal::{RowMatch, UnequalRows};
 
 /// About how many rows of a side are sampled for explanations. A table of this size is read whole.

@@ -22,7 +22,14 @@ pub struct Attempt<'a> {
 }
 
 pub fn file_job<'a>(spec: &'a Spec, stop: &'a Stop, progress: &'a Progress) -> FileJob<'a> {
-    FileJob { sides: &spec.sides, all_text: spec.equality.all_text, limits: &spec.limits, stop, progress }
+    FileJob {
+        sides: &spec.sides,
+        all_text: spec.equality.all_text,
+        limits: &spec.limits,
+        stop,
+        progress,
+        staged: Arc::default(),
+    }
 }
 
 pub fn plan_options(spec: &Spec) -> Arc<PlanOptions> {
@@ -54,9 +61,9 @@ impl<'a> Attempt<'a> {
             progress,
             needs_every_row,
             counts_accepted: true,
-            finds_rules: true,
+            finds_rules: self.files.skipped().is_none(),
             expects_many: self.files.mostly_differ,
-            wants_control_totals: spec.wants_control_totals(),
+            wants_control_totals: spec.wants_control_totals() && self.files.skipped().is_none(),
         }
     }
 

@@ -8,7 +8,7 @@ use super::workers::{Runner, worker_count};
 use super::{Siblings, run};
 use crate::db::{Checkpoint, CheckpointStore, PieceResult, Resume, default_folder};
 use crate::report::{Batch, Entry, EntryResult, Report, Verdict};
-use crate::sink::{MappingsOutput, RulesOutput, RunSink, SpecOutput, warn_of_unused};
+use crate::sink::{KeptRows, MappingsOutput, Repairs, RulesOutput, RunSink, SpecOutput, warn_of_unused};
 use crate::spec::{FailOn, Rules, Settings, Spec, SpecFile};
 use crate::util::error::{Error, Result};
 use crate::util::progress::Progress;
@@ -26,6 +26,7 @@ pub struct RunOptions<'a> {
     pub resume: Option<Resume>,
     pub saves_mapping: bool,
     pub save_spec: Option<&'a Path>,
+    pub repairs: Option<&'a Repairs>,
 }
 
 pub enum CheckpointPlace {
@@ -50,8 +51,8 @@ pub fn run_one(
     let checkpoint = options.open_checkpoint(&command, &specs, progress)?;
     let checkpoints = checkpoint_store(checkpoint.as_ref(), specs[0].0, spec);
     let sides = format!("{} -> {}", origins.source.name(), origins.target.name());
-    let entry =
-        run_to_entry(name.unwrap_or(&sides), spec, || run(spec, &Siblings::default(), stop, progress, &checkpoints));
+    let siblings = Siblings { repairs: options.repairs, ..Siblings::default() };
+    let entry = run_to_entry(name.unwrap_or(&sides), spec, || run(spec, &siblings, stop, progress, &checkpoints));
     progress.finish();
     let batch = Batch::new(vec![entry?]);
     if let Some(checkpoint) = &checkpoint {
@@ -59,6 +60,16 @@ pub fn run_one(
     }
     sinks.into_iter().try_for_each(|sink| sink.write(&batch))?;
     Ok(batch)
+}
+
+/// Runs one comparison without a checkpoint, and offers its differing rows to `kept`.
+pub fn run_keeping(spec: &Spec, kept: &KeptRows, stop: &Stop, progress: &Progress) -> Result<Batch> {
+    let name = format!("{} -> {}", spec.sides.source.origin.name(), spec.sides.target.origin.name());
+    let rules_file = Box::new(RulesOutput::new(&[(&name, spec)])?);
+    let siblings = Siblings { kept: Some(kept), ..Siblings::default() };
+    let entry = run_to_entry(&name, spec, || run(spec, &siblings, stop, progress, &checkpoint_store(None, "", spec)))?;
+    let batch = Batch::new(vec![entry]);
+    rules_file.write(&batch).map(|()| batch)
 }
 
 /// Runs several comparisons in parallel. `command` identifies the run, and so decides its default checkpoint folder.
@@ -87,6 +98,7 @@ pub fn run_many(
         progress: progress.clone(),
         checkpoint: checkpoint.as_ref(),
         pool: Default::default(),
+        repairs: options.repairs,
         stop,
     };
     let entries = runner.run(tasks);
@@ -167,7 +179,10 @@ pub fn redacted(spec: &Spec, error: Error) -> Error {
 pub fn run_to_entry(name: &str, spec: &Spec, work: impl FnOnce() -> Result<Report>) -> Result<Entry> {
     let report = work().map_err(|error| redacted(spec, error))?;
     let is_failure = report.fails(&spec.exit_policy.fail_on, spec.exit_policy.fail_above.as_ref());
-    Ok(Entry::new(name.to_string(), EntryResult::Done(report.into()), is_failure))
+    let mut entry = Entry::new(name.to_string(), EntryResult::Done(report.into()), is_failure);
+    // A repair that left the watermark out would change rows that this comparison did not show.
+    entry.can_be_repaired = spec.table_to_repair().is_ok() && spec.scope.incremental.is_none();
+    Ok(entry)
 }
 
 pub fn piece_result(report: &Report) -> PieceResult {

@@ -56,8 +56,8 @@ impl Attempt<'_> {
         if let Some(path) = &self.spec.scope.recheck {
             return Box::new(Recheck(path));
         }
-        if let Some(shared) = &self.files.shared {
-            return Box::new(WithSharedRecords { shared, rest: implementation(planned.algorithm) });
+        if let Some(rows_left_out) = self.files.rows_left_out() {
+            return Box::new(WithSharedRecords { rows_left_out, rest: implementation(planned.algorithm) });
         }
         Box::new(InUnits {
             algorithm: planned.algorithm,

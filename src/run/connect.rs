@@ -50,7 +50,9 @@ impl Attempt<'_> {
             Origin::Database { connection, .. } => {
                 Session::open_from(self.pool, connection, Access::Read, &self.spec.limits, self.stop, meter)?
             }
-            Origin::File { .. } if let Some(engine) = self.files.connect() => Session::new(engine?, self.stop, meter)?,
+            Origin::File { .. } | Origin::Frame(_) if let Some(engine) = self.files.connect() => {
+                Session::new(engine?, self.stop, meter)?
+            }
             _ => {
                 return Err(Error::new(format!("the {side} has no connection"))
                     .hint("give it one; without, `compile` works if both sides declare their columns"));
@@ -68,6 +70,11 @@ impl Attempt<'_> {
         let mut inputs = sessions.each(|side, session| {
             inspect::inspect(session, &self.spec.sides[side], side, self.files.loaded[side].as_ref())
         })?;
+        // The clause holds for a whole statement, so on one connection both sides would be read at the same time.
+        if sessions.is_shared() && sessions.of(Side::Source).time_travel_clause.is_some() {
+            return Err(Error::new("this server reads a whole statement at one time, which its URL did not show")
+                .hint("for Fabric, begin the URL with fabric://"));
+        }
         inspect::fill_blank_files(&mut inputs);
         Ok(inputs)
     }
@@ -92,6 +99,7 @@ impl Attempt<'_> {
             is_sample: found.is_sample(),
             counts: &found.counts,
             has_unique_keys: found.is_unique,
+            has_repeated_keys: found.repeated_keys.any(|rows| *rows > 0),
             explanation: &explained.explanation,
             column_comments: comments,
             next_watermark: planned.increment.as_ref().and_then(|increment| increment.next_after(found)),

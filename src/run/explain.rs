@@ -7,7 +7,8 @@ use super::links;
 use crate::compare::{Comparison, Job, RowCounts};
 use crate::db::Sessions;
 use crate::evidence::{EvidenceQueries, find_missed_rows, find_renumbering, find_stale_links};
-use crate::explain::{ExplainInput, Explanation, Link, Renumbering, Slot, explain};
+use crate::explain::{Cluster, ExplainInput, Explanation, Link, Renumbering, Slot, explain};
+use crate::files::SkippedFiles;
 use crate::report::Relations;
 use crate::spec::ExitPolicy;
 use crate::util::error::{Error, Result};
@@ -38,7 +39,9 @@ impl Attempt<'_> {
             plan,
             differences: &found.unequal,
             weight: &|row| found.weight(row),
-            totals: Both::new(rows.source, rows.target),
+            totals: Both::new(rows.source, rows.target)
+                .map(|rows| rows - self.files.skipped().map_or(0, |own| own.rows)),
+            has_unread_rows: self.files.skipped().is_some_and(|skipped| skipped.rows > 0),
             waived: found.counts.waived,
             budget: job.budget(),
             links,
@@ -64,11 +67,17 @@ impl Attempt<'_> {
         found: &Comparison,
         input: &ExplainInput,
     ) -> Result<(Explanation<'a>, Vec<String>)> {
-        let mut queries = EvidenceQueries::new(sessions, job.plan, job.hash, found.sparsest_rate());
+        let plan = self.files.over_whole_frames(job.plan);
+        let mut queries = EvidenceQueries::new(sessions, &plan, job.hash, found.sparsest_rate());
         queries.files = Some(self.files);
         queries.fit_samples_to(&found.unequal)?;
         let mut explanation = explain(job.plan, input, Some(&mut queries))?;
-        let warnings = queries.notes().collect();
+        let mut warnings: Vec<String> = queries.notes().collect();
+        if let Some(skipped) = self.files.skipped() {
+            explanation.clusters.iter_mut().for_each(Cluster::limit_to_files_read);
+            warnings.extend((!explanation.clusters.is_empty()).then(|| skipped_warning(skipped)));
+            return Ok((explanation, warnings));
+        }
         // A second comparison would not find the rekeyed rows, so with them the conversions keep their first counts.
         if explanation.rekeyed_and_changed == 0 {
             find_missed_rows(job, sessions, self.files, &mut explanation.clusters)?;
@@ -101,6 +110,15 @@ impl Attempt<'_> {
         let names = self.spec.settings.table_names.as_deref().unwrap_or_default();
         Ok(links::relations(job.plan, names, &found.counts.by_column, renumbering))
     }
+}
+
+fn skipped_warning(SkippedFiles { files, rows }: SkippedFiles) -> String {
+    format!(
+        "both versions have {} in {}, which were counted but not read, so the key and the causes were tried only on the other rows; \
+         --algorithm joindiff reads them all",
+        counted(rows, "row"),
+        counted(files, "shared data file"),
+    )
 }
 
 /// Fails if neither side has as many rows as `--min-rows` asks for.

@@ -18,12 +18,14 @@ mod explain;
 mod links;
 mod outline;
 mod plan;
+mod repair;
 mod report;
 mod resolve;
 mod schemas;
 mod scope;
 mod stored;
 mod task;
+mod thorough;
 mod workers;
 
 use std::sync::Arc;
@@ -36,7 +38,7 @@ use crate::files::FileVersions;
 use crate::keys::Resolution;
 use crate::plan::Plan;
 use crate::report::{Report, Verdict};
-use crate::sink::{Sink, Written, open_sinks, write_all};
+use crate::sink::{KeptRows, Repairs, Sink, Written, open_sinks, write_all};
 use crate::spec::{Algorithm, Spec};
 use crate::util::error::{Context, Error, Kind, Result};
 use crate::util::phrase::counted;
@@ -47,13 +49,17 @@ use attempt::Attempt;
 use connect::Connected;
 use scope::Scoped;
 
-pub use batch::{CheckpointPlace, RunOptions, checkpoint_store, redacted, run_many, run_one, run_to_entry};
+pub use batch::{
+    CheckpointPlace, RunOptions, checkpoint_store, redacted, run_keeping, run_many, run_one, run_to_entry,
+};
 pub use compile::compile_script;
 pub use estimate::estimate_scans;
 pub use outline::{Outline, outline_of};
+pub use repair::{repair_many, repair_one};
 pub use schemas::{SchemasRequest, are_sheets_to_pair, schema_tasks};
 pub use stored::{Stored, explain_stored};
 pub use task::{Freshness, Task};
+pub use thorough::check_types;
 
 /// How long to wait before each new attempt after a lost connection.
 const RETRY_WAITS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];
@@ -67,7 +73,7 @@ enum AttemptResult {
 }
 
 enum Retry {
-    /// The records that two files share were left out, and the plan turns out to need them.
+    /// Some of the files' rows or columns were left out, and the plan turns out to need them.
     WithWholeFiles,
     /// Only a sample of the differing rows came back, and a sink or an explanation turns out to need them all.
     WithEveryRow,
@@ -86,13 +92,13 @@ fn attempt(run: &mut Run, attempt: Attempt, resolved: Option<(Connected, Resolut
     };
     attempt.add_context(&mut resolution.plan, run.fetches_context)?;
     let scoped = attempt.scope(&mut connected, resolution)?;
-    if attempt.spec.strategy.algorithm == Algorithm::Profile {
-        return run.finish_profile(attempt, connected, scoped);
-    }
     if !attempt.files.suits(&scoped.plan) {
         return Ok(AttemptResult::Retry(Retry::WithWholeFiles));
     }
-    let planned = attempt.plan(&mut connected, scoped, &run.sinks)?;
+    if attempt.spec.strategy.algorithm == Algorithm::Profile {
+        return run.finish_profile(attempt, connected, scoped);
+    }
+    let planned = attempt.plan(&mut connected, scoped, &mut run.sinks)?;
     let job = attempt.job(&planned.plan, connected.hash, run.needs_every_row(&planned.plan));
     let compared = attempt.compare(&job, &mut connected.sessions, &planned, run.checkpoints);
     let Some(compared) = unless_context_failed(compared, &planned.plan)? else {
@@ -127,6 +133,10 @@ pub struct Siblings<'a> {
     /// The columns that refer to a table whose ids were given out anew.
     links: &'a [Link],
     pool: Arc<SqlitePool>,
+    /// Where the comparison leaves its changes, if the run is a repair.
+    repairs: Option<&'a Repairs>,
+    /// Where it leaves its differing rows, if the caller may ask for them later.
+    kept: Option<&'a KeptRows>,
 }
 
 pub fn run(
@@ -145,7 +155,7 @@ pub fn run(
 
 fn run_on_current_threads(
     spec: &Spec,
-    Siblings { links, pool }: &Siblings,
+    Siblings { links, pool, repairs, kept }: &Siblings,
     stop: &Stop,
     progress: &Progress,
     checkpoints: &CheckpointStore,
@@ -154,7 +164,7 @@ fn run_on_current_threads(
     let stop = &stop.with_timeout(spec.limits.timeout).with_max_bytes(spec.limits.max_bytes);
     let versions = FileVersions::take(&spec.sides);
     let mut run = Run {
-        sinks: open_sinks(spec, stop, progress)?,
+        sinks: open_sinks(spec, *repairs, *kept, stop, progress)?,
         checkpoints,
         versions,
         links,
@@ -174,11 +184,10 @@ fn run_on_current_threads(
 /// starts again in new snapshots.
 fn run_with_retries(run: &mut Run, spec: &Spec, pool: &SqlitePool, stop: &Stop, progress: &Progress) -> Result<Report> {
     let file_job = attempt::file_job(spec, stop, progress);
-    let mut files = if spec.needs_only_differing_rows() {
-        file_job.load_unshared(&spec.selection)?
-    } else {
-        file_job.load_whole()?
-    };
+    let selection = spec.needs_only_differing_rows().then_some(&spec.selection);
+    // Causes that are saved as rules, or that decide the exit status, must have been tried on every row.
+    let skips_shared_files = selection.is_some() && !spec.needs_every_row();
+    let mut files = file_job.load_least(selection, spec.column_use().as_ref(), skips_shared_files)?;
     let (mut resolved, mut connection_errors) = (None, Vec::new());
     loop {
         match attempt(run, Attempt { spec, files: &files, pool, stop: &stop.attempt(), progress }, resolved.take()) {

@@ -33,7 +33,7 @@ pub struct Planned {
 }
 
 impl Attempt<'_> {
-    pub fn plan(&self, connected: &mut Connected, scoped: Scoped, sinks: &[Box<dyn Sink + '_>]) -> Result<Planned> {
+    pub fn plan(&self, connected: &mut Connected, scoped: Scoped, sinks: &mut [Box<dyn Sink + '_>]) -> Result<Planned> {
         let (spec, hash, sessions) = (self.spec, connected.hash, &mut connected.sessions);
         let Scoped { mut plan, mut warnings, mut key_counts, is_key_checked, increment, sample } = scoped;
         // The pass that left out the shared records has checked the keys.
@@ -42,7 +42,6 @@ impl Attempt<'_> {
         }
         let (algorithm, note) = choose(&spec.strategy, &plan, hash)?;
         warnings.extend(note);
-        sinks.iter().try_for_each(|sink| sink.check(&plan))?;
         if spec.outputs.distributions && !self.takes_profile(hash) {
             warnings.push("there are no distributions, since they need a hash that both engines compute".to_string());
         }
@@ -52,6 +51,7 @@ impl Attempt<'_> {
             accepted_rules::push_down(sessions, &mut plan, hash, &mut key_counts)?;
         }
         let (partitions, periods) = self.partitions(sessions, &mut plan, &mut warnings)?;
+        sinks.iter_mut().try_for_each(|sink| sink.prepare(sessions, &mut plan))?;
         Ok(Planned {
             plan,
             warnings,

@@ -37,6 +37,7 @@ impl Attempt<'_> {
             consistency: sessions.consistency(),
         });
         report.relations = explained.relations.clone();
+        report.set_versions(self.files.versions());
         report
     }
 
@@ -50,7 +51,8 @@ impl Attempt<'_> {
         report: &mut Report,
     ) -> Result<Comparison<'a>> {
         let (plan, Compared { found, totals, mut distributions }) = (job.plan, compared);
-        let draws_sample = self.spec.outputs.sampled_distributions && !self.spec.wants_profile() && job.hash.is_some();
+        let can_sample = job.hash.is_some() && self.files.skipped().is_none();
+        let draws_sample = self.spec.outputs.sampled_distributions && !self.spec.wants_profile() && can_sample;
         if draws_sample || (plan.has_waivers() && self.takes_profile(job.hash)) {
             match self.late_distributions(job, sessions, &found, draws_sample)? {
                 Some(all) => distributions = all,

@@ -12,8 +12,11 @@ use crate::util::error::Result;
 impl Attempt<'_> {
     pub fn connect_and_resolve(&self) -> Result<(Connected, Resolution)> {
         let mut connected = self.connect()?;
-        let resolution = self.with_key_finder(&mut connected, |finder, sessions| finder.resolve(sessions))?;
-        Ok((connected, resolution))
+        self.resolve(&mut connected).map(|resolution| (connected, resolution))
+    }
+
+    pub fn resolve(&self, connected: &mut Connected) -> Result<Resolution> {
+        self.with_key_finder(connected, |finder, sessions| finder.resolve(sessions))
     }
 
     /// Looks for another key, if the report suggests that a key which was found but never checked has paired the wrong

@@ -4,6 +4,7 @@ use super::attempt::Attempt;
 use super::connect::Connected;
 use crate::compare::accepted_rules;
 use crate::compare::key_counts::KeyCounts;
+use crate::db::policies;
 use crate::keys::Resolution;
 use crate::plan::Plan;
 use crate::scope::incremental::Increment;
@@ -43,6 +44,7 @@ impl Attempt<'_> {
     pub fn scope(&self, connected: &mut Connected, resolution: Resolution) -> Result<Scoped> {
         let (scope, privacy, sessions) = (&self.spec.scope, self.spec.privacy, &mut connected.sessions);
         let Resolution { plan, mut warnings, mut key_counts, is_key_tried } = resolution;
+        policies::require_unmasked(&plan)?;
         let mut plan = plan.with_tolerances(&mut warnings)?;
         plan.has_native_digest = connected.has_native_digest;
         if plan.keys().is_empty() && (scope.settle.is_some() || scope.recheck.is_some()) {

@@ -47,6 +47,10 @@ impl Task {
         }
     }
 
+    pub fn spec_mut(&mut self) -> Option<&mut Spec> {
+        if let Work::Compare(spec) = &mut self.work { Some(spec) } else { None }
+    }
+
     pub fn named_spec(&self) -> Option<(&str, &Spec)> {
         if let Work::Compare(spec) = &self.work { Some((&self.name, spec)) } else { None }
     }

@@ -10,6 +10,7 @@ use crate::db::Checkpoint;
 use crate::engine::SqlitePool;
 use crate::explain::Link;
 use crate::report::{Entry, EntryResult, Report, Verdict, mark_lineage};
+use crate::sink::Repairs;
 use crate::spec::{FailOn, MIN_MEMORY_BYTES, Rules, Spec};
 use crate::util::error::{Error, Kind, Result};
 use crate::util::phrase::printable;
@@ -44,6 +45,7 @@ pub struct Runner<'a> {
     pub progress: Progress,
     pub checkpoint: Option<&'a Checkpoint>,
     pub pool: Arc<SqlitePool>,
+    pub repairs: Option<&'a Repairs>,
     pub stop: &'a Stop,
 }
 
@@ -149,7 +151,7 @@ impl Runner<'_> {
             report.run.resumed = true;
             return Ok(report);
         }
-        let siblings = &Siblings { links, pool: Arc::clone(&self.pool) };
+        let siblings = &Siblings { links, pool: Arc::clone(&self.pool), repairs: self.repairs, kept: None };
         let mut report = run(spec, siblings, self.stop, &Progress::hidden(), &checkpoints)?;
         report.add_changes(Vec::from_iter(rename.clone()), &spec.equality.accepted);
         if let Freshness::Unknown(reason) | Freshness::Doubtful(reason) = freshness {

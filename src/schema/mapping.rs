@@ -10,12 +10,13 @@ use crate::util::error::{Error, Result};
 use crate::util::phrase::{listed, suggestion};
 use crate::util::side::{Both, Side};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum KeyOrigin {
     Given,
     Declared,
     Inferred,
+    #[default]
     None,
 }
 

@@ -23,6 +23,7 @@ pub use mapping::{KeyOrigin, Mapping, key_rank};
 pub use matching::{Match, Matcher};
 pub use pairing::Pairing;
 pub use tables::{TableSummary, match_tables};
+pub use types::Capacity;
 
 #[derive(Clone, Debug, Default)]
 pub struct Schema {
@@ -42,6 +43,8 @@ pub struct Schema {
     pub has_row_security: bool,
     /// The columns whose values a policy may replace for this user.
     pub masked: Vec<String>,
+    /// The columns whose values a policy does replace for this user.
+    pub surely_masked: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -56,6 +59,8 @@ pub struct Column {
     pub default: Option<String>,
     /// The SQL that selects the column.
     pub expression: String,
+    /// That SQL is an expression which the user gave.
+    pub is_expression: bool,
     /// How a user's SQL refers to the column. For a file's column, this refers to a typed view of the text.
     pub reference: String,
     /// What the loader learned of the cells, if the column is from a text file or workbook.

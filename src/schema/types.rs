@@ -18,17 +18,19 @@ pub enum Retyping {
 const NO_LIMIT: u32 = u32::MAX;
 
 /// The values that a type can hold.
-struct Capacity {
+pub struct Capacity {
     family: Family,
     /// The size in the family's own unit: bits of an integer, whole digits of a decimal, length of text or bytes, or
     /// fractional digits of a time. It is `None` if the engine does not say.
-    size: Option<u32>,
+    pub size: Option<u32>,
     scale: Option<u32>,
-    is_unsigned: bool,
+    pub is_unsigned: bool,
+    /// The numbers in the type's name, as in `decimal(9,2)`.
+    pub stated: [Option<u32>; 2],
 }
 
 impl Capacity {
-    fn of(dialect: &Dialect, column: &Column) -> Option<Self> {
+    pub fn of(dialect: &Dialect, column: &Column) -> Option<Self> {
         let (family, class) = (dialect.rule_for(&column.class).ok()?.family, column.class.to_lowercase());
         let inside = class.split_once('(').and_then(|(_, rest)| rest.split_once(')')).map_or("", |(inside, _)| inside);
         let mut stated = inside.split(',').map(|number| number.trim().parse::<u32>().ok());
@@ -49,6 +51,7 @@ impl Capacity {
             family,
             size,
             scale,
+            stated: [first, second],
             is_unsigned: class.contains("unsigned") || (family == Family::Integer && class.starts_with('u')),
         })
     }

@@ -83,7 +83,9 @@ pub fn by_key(job: &Job, sides: &Both<SideSpec>, sessions: &mut Sessions, rows: 
         return Ok(Vec::new());
     };
     let is_indexed = |side: Side| {
-        job.plan.inputs[side].schema.keys.iter().any(|key| key[0] == first.sides[side].name)
+        // Without an index, each unit would scan the whole table, and a warehouse would bill each scan.
+        !job.plan.inputs[side].dialect.capabilities.has_unindexed_keys
+            && job.plan.inputs[side].schema.keys.iter().any(|key| key[0] == first.sides[side].name)
             && sides[side].expressions.iter().all(|(name, _)| !name.eq_ignore_ascii_case(&first.sides[side].name))
     };
     if !Side::BOTH.into_iter().all(is_indexed) || !(first.domain() == Domain::Number || first.domain().is_calendar()) {

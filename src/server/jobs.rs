@@ -1,4 +1,4 @@
-//! The queue of comparisons, and the workers that take from it.
+//! The queue of comparisons.
 
 use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
@@ -6,11 +6,8 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use serde_json::{Value, json};
 
 use super::store::{Record, Status, Store};
-use crate::access::{AccessPolicy, public_message};
-use crate::api;
-use crate::report::Report;
-use crate::spec::Algorithm;
-use crate::util::error::Result;
+use crate::access::public_message;
+use crate::util::error::{Error, Result};
 use crate::util::progress::Progress;
 use crate::util::stop::Stop;
 
@@ -89,11 +86,23 @@ impl Jobs {
             .map(|job| (job.record.clone(), job.running.as_ref().map(progress_json).unwrap_or_default()))
     }
 
-    /// Lists the jobs, newest first. With `before`, it lists only those that are older than the job with that id.
-    pub fn list(&self, before: Option<&str>, limit: usize) -> Vec<Record> {
+    /// Lists the wanted jobs, newest first. With `before`, it lists only those older than the job with that id.
+    pub fn list(&self, before: Option<&str>, limit: usize, is_wanted: impl Fn(&Record) -> bool) -> Vec<Record> {
         let queue = self.queue();
-        let earlier = queue.jobs.values().rev().filter(|job| before.is_none_or(|id| *job.record.id < *id));
-        earlier.take(limit).map(|job| job.record.clone()).collect()
+        let records = queue.jobs.values().rev().map(|job| &job.record);
+        records.filter(|own| before.is_none_or(|id| *own.id < *id) && is_wanted(own)).take(limit).cloned().collect()
+    }
+
+    /// The newest of a saved comparison's runs that is wanted.
+    pub fn latest(&self, comparison: &str, is_wanted: impl Fn(&Record) -> bool) -> Option<Record> {
+        self.list(None, 1, |own| own.comparison.as_deref() == Some(comparison) && is_wanted(own)).pop()
+    }
+
+    pub fn update(&self, id: &str, change: impl FnOnce(&mut Record)) -> Result<()> {
+        let mut queue = self.queue();
+        let Some(job) = queue.jobs.get_mut(id) else { return Ok(()) };
+        change(&mut job.record);
+        self.store.save(&job.record)
     }
 
     pub fn cancel(&self, id: &str) -> Result<()> {
@@ -125,16 +134,12 @@ impl Jobs {
         self.changed.notify_all();
     }
 
-    /// Runs jobs until the queue is closed.
-    pub fn work(&self, access: &AccessPolicy) {
-        while let Some((record, stop, progress)) = self.next() {
-            let result = self.run(access, &record, &stop, &progress);
-            self.finish(&record.id, result, &stop);
-        }
+    pub fn is_closed(&self) -> bool {
+        self.queue().is_closed
     }
 
     /// Waits for a queued job and marks it as running. Returns `None` once the queue is closed.
-    fn next(&self) -> Option<(Record, Stop, Progress)> {
+    pub fn next(&self) -> Option<(Record, Stop, Progress)> {
         let is_queued = |job: &Job| job.record.status == Status::Queued;
         let waiting =
             self.changed.wait_while(self.queue(), |queue| !queue.is_closed && !queue.jobs.values().any(is_queued));
@@ -152,30 +157,18 @@ impl Jobs {
         Some((job.record.clone(), stop, progress))
     }
 
-    /// The spec is checked again, since the files or the configuration may have changed while the job waited.
-    fn run(&self, access: &AccessPolicy, record: &Record, stop: &Stop, progress: &Progress) -> Result<Report> {
-        let mut spec = access.admit(&record.spec)?;
-        let keeps_rows = !spec.privacy.no_values && spec.strategy.algorithm != Algorithm::Profile;
-        spec.outputs.rows = keeps_rows.then(|| self.store.rows_path(&record.id));
-        spec.privacy.lists_statements = true;
-        let report = api::compare(&spec, stop, progress)?;
-        self.store.save_report(&record.id, &report)?;
-        Ok(report)
-    }
-
-    fn finish(&self, id: &str, result: Result<Report>, stop: &Stop) {
+    /// Ends a job that was running. `complete` adds to its record what the job found.
+    pub fn finish(&self, id: &str, failure: Option<&Error>, stop: &Stop, complete: impl FnOnce(&mut Record)) {
         let mut queue = self.queue();
         let Some(Job { record, running, is_cancelled }) = queue.jobs.get_mut(id) else { return };
         *running = None;
-        match result {
-            Ok(report) => {
-                (record.verdict, record.summary) = (Some(report.verdict), Some(report.short_summary()));
-                record.end(Status::Done);
-            }
-            Err(_) if *is_cancelled => record.end(Status::Cancelled),
-            Err(_) if stop.is_interrupted() => (record.status, record.attempts) = (Status::Queued, 0),
-            Err(error) => {
-                record.error = Some(public_message(&error));
+        complete(record);
+        match failure {
+            None => record.end(Status::Done),
+            Some(_) if *is_cancelled => record.end(Status::Cancelled),
+            Some(_) if stop.is_interrupted() => (record.status, record.attempts) = (Status::Queued, 0),
+            Some(error) => {
+                record.error = Some(public_message(error));
                 record.end(Status::Failed);
             }
         }

@@ -10,14 +10,44 @@ use crate::access::open_settings;
 use crate::report::{STYLE, inline_sources};
 use crate::spec::Settings;
 
+macro_rules! modules {
+    ($($name:literal),*) => {
+        [$((concat!("/app/", $name, ".js"), include_str!(concat!("../../web/app/", $name, ".js")))),*]
+    };
+}
+
 pub fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
+    let modules = modules![
+        "accept",
+        "api",
+        "causes",
+        "choices",
+        "comparison",
+        "comparisons",
+        "dom",
+        "draft",
+        "form",
+        "mapping",
+        "options",
+        "repair",
+        "rows",
+        "run",
+        "runs",
+        "schedule",
+        "side",
+        "sign-in",
+        "watch",
+        "words",
+        "written"
+    ];
     let files = [
         ("/", "text/html", include_str!("../../web/app.html").to_string()),
         ("/app.js", "text/javascript", include_str!("../../web/app.js").to_string()),
         ("/app.css", "text/css", [STYLE, include_str!("../../web/app.css")].concat()),
         ("/openapi.json", "application/json", openapi()),
     ];
-    files.into_iter().fold(Router::new(), |router, (path, kind, text)| {
+    let modules = modules.map(|(path, text)| (path, "text/javascript", text.to_string()));
+    files.into_iter().chain(modules).fold(Router::new(), |router, (path, kind, text)| {
         router.route(path, get(([(header::CONTENT_TYPE, format!("{kind}; charset=utf-8"))], text)))
     })
 }

@@ -1,19 +1,23 @@
 //! Jobs on disk: a folder for each, with its record, its report and its rows.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::report::{Report, Verdict};
+use super::history::{Changes, TrackedCause};
+use super::saved::{Comparison, Time};
+use crate::access::is_of_schemas;
+use crate::report::{Batch, Entry, EntryResult, Verdict};
 use crate::util::atomic_file::AtomicFile;
 use crate::util::error::{Context, Error, Result};
+use crate::util::names::split_name;
+use crate::util::paths::file_stem;
+use crate::util::phrase::shortened;
 
 const VERSION: u32 = 1;
-/// A page of rows ends early once it has more than this many bytes.
-const MAX_PAGE_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,6 +47,48 @@ pub struct Record {
     pub summary: Option<String>,
     pub error: Option<String>,
     pub spec: Value,
+    /// The id of the saved comparison that this is a run of.
+    pub comparison: Option<String>,
+    /// How its causes compare with those of that comparison's run before.
+    pub changes: Option<Changes>,
+    pub webhook_error: Option<String>,
+    /// Its differing rows were removed because of their age.
+    #[serde(default)]
+    pub rows_removed: bool,
+}
+
+pub fn now() -> Time {
+    Time(jiff::Timestamp::now())
+}
+
+/// An id begins with the time, so that ids sort by age.
+pub fn new_id() -> String {
+    format!("{}-{:.8}", now().0.strftime("%Y%m%dT%H%M%S%6f"), uuid::Uuid::new_v4().simple().to_string())
+}
+
+/// A table's or a file's own name, or else the start of a query.
+fn side_name(side: &Value) -> String {
+    let text = |name: &str| side[name].as_str();
+    let of_query = |sql: &str| shortened(&sql.split_whitespace().collect::<Vec<_>>().join(" "), 60);
+    let of_table = text("table").and_then(|name| split_name(name).pop());
+    let of_file = text("file").map(|path| file_stem(Path::new(path)));
+    of_table.or(of_file).or(text("query").or(text("schema")).or(text("folder")).map(of_query)).unwrap_or_default()
+}
+
+pub fn read_versioned<T: DeserializeOwned>(path: &Path, version: u32) -> Result<T> {
+    let tree: Value = read_json(path).map_err(|error| error.within(path.display()))?;
+    if tree["version"] != version {
+        return Err(Error::new(format!("{} is not of version {version}", path.display())).hint("upgrade whydiff"));
+    }
+    serde_json::from_value(tree).context(path.display())
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_slice(&fs::read(path).context("cannot read it")?).context("cannot read it")
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    AtomicFile::create(path)?.write_whole(&serde_json::to_vec(value).context("cannot write JSON")?)
 }
 
 impl Status {
@@ -52,29 +98,50 @@ impl Status {
 }
 
 impl Record {
-    /// Makes the record of a queued job. Its id begins with the time, so that ids sort by age.
-    pub fn new(name: String, by: String, spec: Value) -> Self {
-        let now = jiff::Timestamp::now();
-        let id = format!("{}-{:.8}", now.strftime("%Y%m%dT%H%M%S%6f"), uuid::Uuid::new_v4().simple().to_string());
-        let (status, submitted) = (Status::Queued, format!("{now:.0}"));
+    /// Makes the record of a queued job.
+    pub fn new(by: String, spec: Value) -> Self {
         Self {
             version: VERSION,
-            id,
-            status,
-            name,
+            id: new_id(),
+            status: Status::Queued,
+            name: format!("{} -> {}", side_name(&spec["source"]), side_name(&spec["target"])),
             by,
-            submitted,
+            submitted: now().into(),
             finished: None,
             attempts: 0,
             verdict: None,
             summary: None,
             error: None,
             spec,
+            comparison: None,
+            changes: None,
+            webhook_error: None,
+            rows_removed: false,
         }
     }
 
+    pub fn of_saved(comparison: &Comparison, by: String) -> Self {
+        Self { comparison: Some(comparison.id.clone()), ..Self::new(by, comparison.spec.clone()) }
+    }
+
+    /// A name that tells two tables of one name apart, by their schemas or connections.
+    pub fn full_name(&self) -> String {
+        let is_shared = self.spec["source"]["connection"] == self.spec["target"]["connection"];
+        let of_side = |side: &Value| {
+            let name = side["table"].as_str().or(side["file"].as_str()).map_or_else(|| side_name(side), str::to_string);
+            let place = side["connection"].as_str().filter(|_| !is_shared).map(|own| format!(" ({own})"));
+            shortened(&(name + &place.unwrap_or_default()), 90)
+        };
+        format!("{} -> {}", of_side(&self.spec["source"]), of_side(&self.spec["target"]))
+    }
+
+    /// Whether the job compares one pair of tables, and not two schemas.
+    pub fn is_single(&self) -> bool {
+        !is_of_schemas(&self.spec)
+    }
+
     pub fn end(&mut self, status: Status) {
-        (self.status, self.finished) = (status, Some(format!("{:.0}", jiff::Timestamp::now())));
+        (self.status, self.finished) = (status, Some(now().into()));
     }
 }
 
@@ -102,15 +169,7 @@ impl Store {
     /// A record that cannot be read stops the server, so that no job silently leaves the history.
     pub fn records(&self) -> Result<Vec<Record>> {
         let folders = fs::read_dir(&self.folder).context("cannot list the jobs")?.flatten();
-        let read = |path: PathBuf| {
-            let tree: Value =
-                serde_json::from_slice(&fs::read(&path).context(path.display())?).context(path.display())?;
-            if tree["version"] == VERSION {
-                serde_json::from_value(tree).context(path.display())
-            } else {
-                Err(Error::new(format!("{} is not of version {VERSION}", path.display())).hint("upgrade whydiff"))
-            }
-        };
+        let read = |path: PathBuf| read_versioned(&path, VERSION);
         let records = folders.map(|entry| entry.path().join("job.json")).filter(|path| path.exists()).map(read);
         records.collect::<Result<_>>().map_err(|error| error.hint("move that job's folder away"))
     }
@@ -119,47 +178,67 @@ impl Store {
         self.write(&record.id, "job.json", record)
     }
 
-    pub fn save_report(&self, id: &str, report: &Report) -> Result<()> {
-        self.write(id, "report.json", report)
+    /// The report is saved as `--format json` would write it.
+    pub fn save_report(&self, record: &Record, batch: &Batch) -> Result<()> {
+        match batch.entries().first().and_then(Entry::report).filter(|_| record.is_single()) {
+            Some(report) => self.write(&record.id, "report.json", report),
+            None => self.write(&record.id, "report.json", batch),
+        }
+    }
+
+    pub fn save_history(&self, id: &str, causes: &[TrackedCause]) -> Result<()> {
+        self.write(id, "causes.json", &causes)
+    }
+
+    /// Keeps the rules that a job runs under, if it has any of its own, and returns their path.
+    pub fn save_rules(&self, id: &str, text: Option<String>) -> Result<Option<PathBuf>> {
+        match (text, self.rules_path(id)) {
+            (Some(text), _) => {
+                AtomicFile::create(&self.folder.join(id).join("rules.toml"))?.write_whole(text.as_bytes())?
+            }
+            // An attempt before a restart had rules that are no longer in force.
+            (None, Some(path)) => fs::remove_file(path).context("cannot remove the job's rules")?,
+            (None, None) => {}
+        }
+        Ok(self.rules_path(id))
+    }
+
+    pub fn rules_path(&self, id: &str) -> Option<PathBuf> {
+        Some(self.folder.join(id).join("rules.toml")).filter(|path| path.exists())
     }
 
     fn write(&self, id: &str, name: &str, value: &impl Serialize) -> Result<()> {
         fs::create_dir_all(self.folder.join(id)).context("cannot keep the job")?;
-        AtomicFile::create(&self.folder.join(id).join(name))?
-            .write_whole(&serde_json::to_vec(value).context("cannot keep the job")?)
+        write_json(&self.folder.join(id).join(name), value)
     }
 
-    pub fn report<T: serde::de::DeserializeOwned>(&self, id: &str) -> Result<T> {
-        serde_json::from_slice(&fs::read(self.folder.join(id).join("report.json")).context("cannot read the report")?)
-            .context("cannot read the report")
+    pub fn report<T: DeserializeOwned>(&self, id: &str) -> Result<T> {
+        read_json(&self.folder.join(id).join("report.json")).map_err(|error| error.within("the report"))
     }
 
-    pub fn rows_path(&self, id: &str) -> PathBuf {
-        self.folder.join(id).join("rows.jsonl")
-    }
-
-    /// Returns a page of rows, and the cursor of the next page if there is one. A cursor is the byte offset of a line.
-    pub fn rows(&self, id: &str, cursor: u64, limit: usize) -> Result<(Vec<Value>, Option<u64>)> {
-        let file = File::open(self.rows_path(id))
-            .map_err(|_| Error::new("this job kept no rows, since it hides values or is a profile"))?;
-        let length = file.metadata().context("cannot read the rows")?.len();
-        let (mut reader, mut before) = (BufReader::new(file), [b'\n']);
-        if cursor > 0
-            && (reader.seek(SeekFrom::Start(cursor - 1)).and_then(|_| reader.read_exact(&mut before)).is_err()
-                || before != *b"\n")
-        {
-            return Err(Error::new("that is not a cursor of these rows").hint("give the `next` of the page before"));
+    pub fn batch(&self, record: &Record) -> Result<Batch> {
+        if !record.is_single() {
+            return self.report(&record.id);
         }
-        let (mut rows, mut next) = (Vec::new(), cursor);
-        for line in reader.lines().take(limit) {
-            let line = line.context("cannot read the rows")?;
-            rows.push(serde_json::from_str(&line).context("cannot read the rows")?);
-            next += line.len() as u64 + 1;
-            if next - cursor > MAX_PAGE_BYTES {
-                break;
-            }
-        }
-        Ok((rows, (next < length).then_some(next)))
+        Ok(Batch::new(vec![Entry::new(record.name.clone(), EntryResult::Done(self.report(&record.id)?), false)]))
+    }
+
+    /// How a job's causes compare with those of the run before, if that was worked out.
+    pub fn history(&self, record: &Record) -> Result<Option<Vec<TrackedCause>>> {
+        record.changes.map(|_| read_json(&self.folder.join(&record.id).join("causes.json"))).transpose()
+    }
+
+    /// In a job of many tables, `table` is the table's position in the report.
+    pub fn rows_path(&self, id: &str, table: Option<usize>) -> PathBuf {
+        self.folder.join(id).join(table.map_or("rows.jsonl".into(), |position| format!("rows-{position}.jsonl")))
+    }
+
+    pub fn remove_rows(&self, id: &str) -> Result<()> {
+        let paths = fs::read_dir(self.folder.join(id)).into_iter().flatten().flatten().map(|entry| entry.path());
+        paths
+            .filter(|path| path.extension().is_some_and(|own| own == "jsonl"))
+            .try_for_each(fs::remove_file)
+            .context("cannot remove old rows")
     }
 
     pub fn remove(&self, id: &str) -> Result<()> {

@@ -8,6 +8,7 @@ use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, EncodingKey, Header, Validation};
 use serde_json::{Value, json};
 
+use super::roles::{Caller, ROLES_CLAIM, Role};
 use crate::spec::SpecFile;
 use crate::util::error::{Context, Error, Result};
 use crate::util::http::{Http, Resend, trusted_url};
@@ -33,11 +34,12 @@ fn secret() -> Result<Option<String>> {
     }
 }
 
-pub fn mint(subject: &str, lifetime: Duration) -> Result<String> {
+pub fn mint(subject: &str, roles: &[Role], lifetime: Duration) -> Result<String> {
     let secret = secret()?
         .ok_or_else(|| Error::new(format!("{SECRET_VARIABLE} is not set")).hint("give it the server's own value"))?;
     let now = jsonwebtoken::get_current_timestamp();
-    let claims = json!({ "sub": subject, "iat": now, "exp": now.saturating_add(lifetime.as_secs()) });
+    let claims =
+        json!({ "sub": subject, "iat": now, "exp": now.saturating_add(lifetime.as_secs()), ROLES_CLAIM: roles });
     let key = EncodingKey::from_secret(secret.as_bytes()).context("cannot use the secret")?;
     jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &key).context("cannot sign the token")
 }
@@ -50,6 +52,7 @@ pub struct Verifier {
 struct Issuer {
     name: String,
     audience: String,
+    roles_claim: Option<String>,
     /// The URL or path of the key set.
     place: String,
     /// The keys, and when they were last requested.
@@ -72,9 +75,9 @@ impl Verifier {
         }
     }
 
-    /// Checks a token, and returns its subject. The algorithm that the token claims only chooses among our keys. It
+    /// Checks a token, and returns its holder. The algorithm that the token claims only chooses among our keys. It
     /// cannot make a key be used as another kind of key.
-    pub fn verify(&self, token: &str, stop: &Stop) -> Result<String> {
+    pub fn verify(&self, token: &str, stop: &Stop) -> Result<Caller> {
         let refused = || Error::new("the token is not valid");
         let header = jsonwebtoken::decode_header(token).map_err(|_| refused())?;
         let mut validation = Validation::new(header.alg);
@@ -89,8 +92,10 @@ impl Verifier {
             }
             _ => None,
         };
+        let roles_claim =
+            self.issuer.as_ref().filter(|_| header.alg != Algorithm::HS256).and_then(|own| own.roles_claim.as_deref());
         match jsonwebtoken::decode::<Value>(token, &key.ok_or_else(refused)?, &validation) {
-            Ok(data) => Ok(data.claims["sub"].as_str().unwrap_or_default().to_string()),
+            Ok(data) => Ok(Caller::of(&data.claims, roles_claim)),
             Err(cause) if *cause.kind() == ErrorKind::ExpiredSignature => Err(Error::new("the token has expired")),
             Err(_) => Err(refused()),
         }
@@ -104,7 +109,8 @@ impl Issuer {
             .ok_or_else(|| Error::new("it needs `issuer` and `audience`, or any token of that provider would do"))?;
         let place =
             if place.contains("://") { place.to_string() } else { file.beside(place).to_string_lossy().into_owned() };
-        Ok(Self { name, audience, keys: Mutex::new((read_keys(&place, stop)?, Instant::now())), place })
+        let roles_claim = file.server.roles_claim.clone();
+        Ok(Self { name, audience, roles_claim, keys: Mutex::new((read_keys(&place, stop)?, Instant::now())), place })
     }
 
     fn key(&self, header: &Header, stop: &Stop) -> Option<DecodingKey> {

@@ -5,13 +5,16 @@
 //! that cannot be written is found at once.
 
 mod diff_table;
+mod kept_rows;
 mod mappings_file;
 mod overwrites;
+mod repair;
 mod rows_file;
 mod rules_file;
 mod spec_file;
 
 use crate::compare::{Counts, Job};
+use crate::db::Sessions;
 use crate::explain::Explanation;
 use crate::llm::{Adviser, Note, add_suggestions};
 use crate::plan::Plan;
@@ -25,14 +28,16 @@ use diff_table::DiffTable;
 use rows_file::RowsFile;
 
 pub use diff_table::SUMMARY;
+pub use kept_rows::KeptRows;
 pub use mappings_file::MappingsOutput;
 pub use overwrites::refuse_overwrites;
+pub use repair::Repairs;
 pub use rules_file::{RulesOutput, warn_of_unused};
 pub use spec_file::SpecOutput;
 
 pub trait Sink {
-    /// Refuses a plan whose rows this sink could not write.
-    fn check(&self, _plan: &Plan) -> Result<()> {
+    /// Refuses a plan whose rows this sink could not write, or adds to the values that are fetched with them.
+    fn prepare(&mut self, _sessions: &mut Sessions, _plan: &mut Plan) -> Result<()> {
         Ok(())
     }
 
@@ -58,6 +63,7 @@ pub struct Results<'a> {
     pub counts: &'a Counts,
     /// No key repeats or is NULL, on either side.
     pub has_unique_keys: bool,
+    pub has_repeated_keys: bool,
     pub explanation: &'a Explanation<'a>,
     /// The comments on both sides' columns. They are fetched only if a language model will be asked.
     pub column_comments: Vec<Note>,
@@ -73,7 +79,13 @@ pub enum Written {
 }
 
 /// The sinks that a spec asks for, in the order in which they write.
-pub fn open_sinks<'a>(spec: &'a Spec, stop: &Stop, progress: &Progress) -> Result<Vec<Box<dyn Sink + 'a>>> {
+pub fn open_sinks<'a>(
+    spec: &'a Spec,
+    repairs: Option<&'a Repairs>,
+    kept: Option<&'a KeptRows>,
+    stop: &Stop,
+    progress: &Progress,
+) -> Result<Vec<Box<dyn Sink + 'a>>> {
     let mut sinks: Vec<Box<dyn Sink>> = Vec::new();
     // The model goes first, so that its suggestions are in the report that the others see.
     if let Some(llm) = &spec.outputs.llm {
@@ -84,7 +96,13 @@ pub fn open_sinks<'a>(spec: &'a Spec, stop: &Stop, progress: &Progress) -> Resul
         sinks.push(Box::new(table));
     }
     if let Some(path) = &spec.outputs.rows {
-        sinks.push(Box::new(RowsFile::create(path)?));
+        sinks.push(Box::new(RowsFile::create(path, spec.outputs.rows_of.clone())?));
+    }
+    if let Some(repairs) = repairs {
+        sinks.push(repairs.sink(spec)?);
+    }
+    if let Some(kept) = kept.filter(|_| spec.require_values("rows").is_ok()) {
+        sinks.push(Box::new(kept));
     }
     // The watermark goes last, so that it moves only if all else succeeded.
     if let Some(watermarks) = Watermarks::of(spec) {

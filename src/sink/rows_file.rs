@@ -1,6 +1,5 @@
 //! `--rows`: every differing row, as JSON Lines, CSV or Parquet.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
@@ -8,12 +7,11 @@ use std::path::Path;
 use super::{Results, Sink, Written};
 use crate::files::FileStore;
 use crate::plan::Plan;
-use crate::report::{Report, RowFormatter};
+use crate::report::{Report, RowFormatter, csv};
 use crate::spec::Limits;
 use crate::util::atomic_file::AtomicFile;
 use crate::util::error::{Context, Error, Result};
 use crate::util::scratch::Scratch;
-use crate::value::number;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
@@ -24,12 +22,14 @@ enum Format {
 
 pub struct RowsFile {
     format: Format,
+    /// The ids and labels of the causes whose rows are wanted, if not all are.
+    causes: Vec<String>,
     /// `None` once the file has been written.
     output: Option<AtomicFile>,
 }
 
 impl RowsFile {
-    pub fn create(path: &Path) -> Result<Self> {
+    pub fn create(path: &Path, causes: Vec<String>) -> Result<Self> {
         let extension = path.extension().map(|extension| extension.to_ascii_lowercase());
         let format = match extension.as_ref().and_then(|extension| extension.to_str()) {
             Some("jsonl" | "ndjson") => Format::JsonLines,
@@ -40,7 +40,7 @@ impl RowsFile {
                     .hint("end its name with .jsonl, .csv or .parquet"));
             }
         };
-        Ok(Self { format, output: Some(AtomicFile::create(path)?) })
+        Ok(Self { format, causes, output: Some(AtomicFile::create(path)?) })
     }
 }
 
@@ -57,12 +57,22 @@ impl Sink for RowsFile {
         let output = self.output.take().ok_or_else(|| Error::new("the rows were written already"))?;
         let formatter = RowFormatter::new(results.job.plan, results.explanation, report);
         let mut writer = RowsWriter::new(self.format, output, formatter.header())?;
+        let wanted = wanted_clusters(report, &self.causes, results.job.plan.options.equality.is_one_of_many)?;
         results.rows.each(&mut |row| match self.format {
+            _ if !self.causes.is_empty() && !formatter.clusters(&row).iter().any(|own| wanted.contains(own)) => Ok(()),
             Format::JsonLines => writer.put((formatter.json(&row)? + "\n").as_bytes()),
             Format::Csv | Format::Parquet => writer.put_cells(&formatter.cells(&row)),
         })?;
         writer.finish(results.job.limits).map(|()| Written::Done)
     }
+}
+
+/// In a run of many tables, most have none of the causes.
+fn wanted_clusters(report: &Report, causes: &[String], is_one_of_many: bool) -> Result<Vec<usize>> {
+    if is_one_of_many {
+        return Ok(causes.chunks(1).flat_map(|cause| report.clusters_named(cause).unwrap_or_default()).collect());
+    }
+    report.clusters_named(causes).map_err(|error| error.within("--rows-of"))
 }
 
 struct RowsWriter {
@@ -84,8 +94,7 @@ impl RowsWriter {
                 writer.staging = Some((BufWriter::new(staged), folder));
             }
             Format::Csv => {
-                // Without the byte order mark, Excel reads UTF-8 as Windows-1252.
-                writer.put("\u{feff}".as_bytes())?;
+                writer.put(csv::BYTE_ORDER_MARK.as_bytes())?;
                 writer.put_cells(&writer.header.iter().cloned().map(Some).collect::<Vec<_>>())?;
             }
             Format::JsonLines => {}
@@ -93,16 +102,8 @@ impl RowsWriter {
         Ok(writer)
     }
 
-    /// Writes a line of CSV, in which NULL is an empty field and empty text is `""`.
     fn put_cells(&mut self, cells: &[Option<String>]) -> Result<()> {
-        let field = |cell: &Option<String>| {
-            let Some(text) = cell else { return String::new() };
-            let text = if self.format == Format::Csv { without_formula(text) } else { text.into() };
-            let is_plain =
-                !text.is_empty() && !text.contains([',', ';', '\t', '"', '\r', '\n']) && self.format == Format::Csv;
-            if is_plain { text.into_owned() } else { format!("\"{}\"", text.replace('"', "\"\"")) }
-        };
-        let line = cells.iter().map(field).collect::<Vec<_>>().join(",") + "\n";
+        let line = if self.format == Format::Csv { csv::line_for_spreadsheet(cells) } else { csv::exact_line(cells) };
         self.longest_line = self.longest_line.max(line.len());
         self.put(line.as_bytes())
     }
@@ -130,12 +131,4 @@ impl RowsWriter {
         self.output.flush().map_err(|cause| self.output.get_ref().error(&cause))?;
         self.output.into_parts().0.commit()
     }
-}
-
-/// Adds an apostrophe before text that a spreadsheet would run as a formula. A negative number is left as it is.
-fn without_formula(text: &str) -> Cow<'_, str> {
-    let is_risky = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    let is_number =
-        text.starts_with('-') && number::canonical(text).is_some() && text.ends_with(|c: char| c.is_ascii_digit());
-    if is_risky && !is_number { format!("'{text}").into() } else { text.into() }
 }

@@ -48,6 +48,12 @@ impl Spec {
             Some("the bisection options belong to --algorithm hashdiff")
         } else if self.outputs.materialize.is_some() && matches!(self.sides.target.origin, Origin::File { .. }) {
             Some("--materialize writes to the target's database, and the target is a file; --rows writes a file")
+        } else if self.outputs.materialize.is_some() && matches!(self.sides.target.origin, Origin::Frame(_)) {
+            Some("--materialize writes to the target's database, and the target is a data frame")
+        } else if self.scope.incremental.is_some() && self.sides.any(|side| matches!(side.origin, Origin::Frame(_))) {
+            Some(
+                "--incremental saves a watermark under the sides' names, and a data frame has none; filter with --where",
+            )
         } else if self.privacy.no_values && self.privacy.show_values {
             Some("--show-values and --no-values contradict each other")
         } else if self.scope.recheck.is_some()

@@ -6,6 +6,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
 use crate::util::error::{Error, Result};
 use crate::util::secrets::{MASK, credentials_end, is_known_secret, masked_with, without_secrets};
+use crate::util::storage::is_remote;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Driver {
@@ -24,9 +25,11 @@ pub enum Driver {
     Fabric,
     Oracle,
     Odbc,
+    /// A REST catalog. Its tables are read as files are.
+    Iceberg,
 }
 
-const SCHEMES: [(&str, Driver); 19] = [
+const SCHEMES: [(&str, Driver); 20] = [
     ("postgres", Driver::Postgres),
     ("postgresql", Driver::Postgres),
     ("mysql", Driver::Mysql),
@@ -46,6 +49,7 @@ const SCHEMES: [(&str, Driver); 19] = [
     ("fabric", Driver::Fabric),
     ("oracle", Driver::Oracle),
     ("odbc", Driver::Odbc),
+    ("iceberg", Driver::Iceberg),
 ];
 
 impl Driver {
@@ -63,14 +67,16 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// Whether a text is a URL, and not that of a file.
     pub fn is_url(text: &str) -> bool {
-        text.split_once("://").is_some_and(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+'))
+        let is_scheme = |scheme: &str| scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
+        text.split_once("://").is_some_and(|(scheme, _)| is_scheme(scheme) && scheme != "file") && !is_remote(text)
     }
 
     pub fn parse(url: &str) -> Result<Self> {
         let known = || SCHEMES.map(|(scheme, _)| format!("{scheme}://")).join(", ");
         let (scheme, rest) = match url.split_once("://") {
-            Some(parts) if Self::is_url(url) => parts,
+            Some(parts) if Self::is_url(url) || is_remote(url) => parts,
             _ => {
                 return Err(
                     Error::new("a connection's url has no scheme").hint(format!("begin it with one of {}", known()))
@@ -164,7 +170,7 @@ mod tests {
     fn every_driver_has_a_dialect_of_its_name() {
         for (scheme, driver) in SCHEMES {
             let dialect = crate::dialect::Dialect::named(&driver.name());
-            assert_eq!(dialect.is_ok(), driver != Driver::Odbc, "{scheme}");
+            assert_eq!(dialect.is_ok(), !matches!(driver, Driver::Odbc | Driver::Iceberg), "{scheme}");
         }
     }
 

@@ -69,6 +69,11 @@ impl Declaration {
     pub fn has(&self, tag: Tag) -> bool {
         self.tags.contains(&tag)
     }
+
+    /// The flag without its dashes. `--format` already sets the report's format, so that of a file needs another.
+    pub fn flag_name(&self) -> String {
+        if self.name == "format" { "file-format".to_string() } else { self.name.replace('_', "-") }
+    }
 }
 
 /// The words that stand for an enum's variants.

@@ -72,6 +72,12 @@ impl SpecFile {
         Ok(Self { path: path.to_path_buf(), folder: path.parent().unwrap_or(Path::new("")).to_path_buf(), ..file })
     }
 
+    /// Reads the file that is named, or else the one in the current folder if there is one.
+    pub fn optional(path: Option<&Path>) -> Result<Self> {
+        let default = Some(Path::new(DEFAULT_PATH)).filter(|default| default.exists());
+        path.or(default).map_or_else(|| Ok(Self::default()), Self::read)
+    }
+
     pub fn json_schema() -> String {
         format!("{:#}", schemars::schema_for!(SpecFile).as_value())
     }
@@ -149,6 +155,14 @@ impl SpecFile {
         self
     }
 
+    /// The file as it applies to the callers of a server: without the sections for tables, and with defaults that write
+    /// nothing.
+    pub fn for_callers(mut self) -> Self {
+        self.defaults = self.defaults.retain(|declared| !declared.has(super::Tag::Writes));
+        self.tables.clear();
+        self
+    }
+
     pub fn defaults(&self) -> Result<Settings> {
         self.resolve(&self.defaults)
     }
@@ -202,7 +216,11 @@ impl SpecFile {
     }
 
     fn anchor(&self, path: &str) -> String {
-        if path == "-" { path.to_string() } else { self.folder.join(path).to_string_lossy().into_owned() }
+        if path == "-" || path.contains("://") {
+            path.to_string()
+        } else {
+            self.folder.join(path).to_string_lossy().into_owned()
+        }
     }
 
     fn anchor_url(&self, url: &str) -> String {
@@ -224,7 +242,7 @@ fn expand_tree(tree: &mut serde_json::Value) -> Result<()> {
 
 /// Replaces each `${VAR}` with the environment variable's value, which is percent-encoded if it is among a URL's
 /// credentials. `$${` stands for a literal `${`.
-fn expand(text: &str) -> Result<String> {
+pub fn expand(text: &str) -> Result<String> {
     let (mut expanded, mut copied_to) = (String::new(), 0);
     for found in VARIABLE.captures_iter(text) {
         let whole = found.get_match();

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Spec;
 use super::declaration::Tag;
 use super::sides::Origin;
-use crate::util::paths::files_named;
+use crate::util::paths::{Part, parts};
 
 /// A hash of each setting, by the setting's name. Only hashes are kept, because a setting may hold values from the
 /// data.
@@ -45,8 +45,12 @@ impl Spec {
     pub fn file_stamps(&self) -> Option<String> {
         let mut stamps = String::new();
         for side in [&self.sides.source, &self.sides.target] {
-            let Origin::File { path, .. } = &side.origin else { continue };
-            for path in files_named(path) {
+            let Origin::File { path, remote, .. } = &side.origin else { continue };
+            // Nothing on this disk shows whether a remote file or a lake table has changed.
+            if remote.is_some() || path.contains(".metadata.json") {
+                return None;
+            }
+            for Part { path, .. } in parts(path).ok()? {
                 let file = path.metadata().ok().filter(|file| file.is_file())?;
                 let modified = file.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
                 stamps += &format!("{} {} {} ", path.display(), file.len(), modified.as_nanos());

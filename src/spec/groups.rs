@@ -73,6 +73,8 @@ pub struct Strategy {
 #[derive(Clone, Debug)]
 pub struct Outputs {
     pub rows: Option<PathBuf>,
+    /// The ids and labels of the causes whose rows are written. If there are none, all rows are.
+    pub rows_of: Vec<String>,
     pub materialize: Option<Materialize>,
     pub save_rules: Option<PathBuf>,
     pub distributions: bool,
@@ -173,4 +175,15 @@ pub struct Materialize {
     pub table: String,
     /// Each run adds to the tables instead of replacing them, as `--append` asks.
     pub is_history: bool,
+}
+
+impl Equality {
+    /// Puts further entries in force, as if they ended the rules file.
+    pub fn accept(&mut self, entries: Vec<Accepted>) {
+        for entry in entries {
+            let entry = Accepted { number: self.rules.entries.len() + 1, ..entry };
+            self.rules.entries.push(entry.clone());
+            self.accepted.push(entry);
+        }
+    }
 }

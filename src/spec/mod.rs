@@ -7,41 +7,47 @@ mod checks;
 mod connection;
 mod file;
 mod fingerprint;
+mod frame;
 mod groups;
 mod layers;
 mod llm;
 mod mappings;
 mod per_table;
+mod repair;
 mod resolved_file;
 mod scale;
 mod serving;
 mod settings;
 mod sides;
 mod units;
+mod unused_columns;
 mod validate;
 mod values;
 mod versioned;
 mod watermarks;
 
-use crate::util::error::Result;
+use crate::util::error::{Error, Result};
 use crate::util::side::{Both, Side};
 use groups::{Outputs, Scope};
 
 pub use accept::{Accepted, ChangeKind, RULES_VERSION, Rules, Waived};
 pub use connection::{Connection, Driver};
 pub use declaration::{Declaration, Flag, Tag};
-pub use file::{DEFAULT_PATH, SpecFile};
+pub use file::{DEFAULT_PATH, SpecFile, expand};
 pub use fingerprint::Fingerprint;
+pub use frame::Frame;
 pub use groups::{Equality, ExitPolicy, KeyChoice, Limits, Privacy, Selection, Strategy, ToleranceSpec, Window};
 pub use llm::LlmSpec;
 pub use mappings::{Correction, Corrections};
 pub use per_table::{TableNames, all_of};
-pub use resolved_file::{Resolved, resolved_file};
+pub use repair::RepairRequest;
+pub use resolved_file::{Resolved, resolved_file, section};
 pub use scale::{Grain, Partitioning, Sampling};
 pub use serving::AgentSettings;
 pub use settings::{FileOptions, Settings};
-pub use sides::{Origin, Relation, SideSpec};
+pub use sides::{Origin, Relation, Remote, SideSpec};
 pub use units::{Threshold, duration};
+pub use unused_columns::ColumnUse;
 pub use validate::MIN_MEMORY_BYTES;
 pub use values::{Algorithm, FailOn, FileFormat, Scalar, SideSettings, Tolerances};
 pub use watermarks::Watermarks;
@@ -82,6 +88,23 @@ impl Spec {
             && !scope.is_partitioned()
             && !self.outputs.distributions
             && self.equality.accepted.iter().all(|entry| entry.rule.is_none())
+    }
+
+    /// Fails if the comparison cannot give `wanted`, which is something that holds the values of differing rows.
+    pub fn require_values(&self, wanted: &str) -> Result<()> {
+        if self.strategy.algorithm == Algorithm::Profile {
+            return Err(Error::new(format!("a profile compares no rows, so it gives no {wanted}")));
+        }
+        if self.privacy.no_values {
+            return Err(Error::new(format!("{wanted} hold values, which --no-values forbids")));
+        }
+        Ok(())
+    }
+
+    /// The same comparison without the files and tables that it writes, and without asking a language model.
+    pub fn without_writes(&self) -> Spec {
+        let outputs = Outputs { rows: None, materialize: None, save_rules: None, llm: None, ..self.outputs.clone() };
+        Spec { outputs, ..self.clone() }
     }
 
     pub fn wants_profile(&self) -> bool {

@@ -42,10 +42,12 @@ pub fn resolved_file(comparisons: Vec<Resolved>, left_out: &[String], file: &Spe
             no_auto_map: Some(true),
             ..writer.relocated(settings)
         };
-        body += &format!("\n{}{}", comment(&remarks), section("diffs", name, &resolved)?);
+        body += &format!("\n{}{}", comment(&remarks), section(&["diffs", name], &resolved)?);
     }
-    let connections =
-        writer.connections.iter().map(|(name, settings)| Ok(format!("\n{}", section("connections", name, settings)?)));
+    let connections = writer
+        .connections
+        .iter()
+        .map(|(name, settings)| Ok(format!("\n{}", section(&["connections", name], settings)?)));
     Ok(format!(
         "# Review this, then compare with `whydiff run --config FILE`. Passwords are never written here.\n{}version = {VERSION}\n{}{body}",
         comment(left_out),
@@ -53,8 +55,8 @@ pub fn resolved_file(comparisons: Vec<Resolved>, left_out: &[String], file: &Spe
     ))
 }
 
-/// Writes the TOML section `[kind.name]`, with each setting on a line of its own.
-fn section(kind: &str, name: &str, settings: &impl Serialize) -> Result<String> {
+/// Writes the TOML section whose header has these `names`, with each setting on a line of its own.
+pub fn section(names: &[&str], settings: &impl Serialize) -> Result<String> {
     let key = |name: &str| {
         let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
         if is_bare { name.to_string() } else { serde_json::Value::from(name).to_string() }
@@ -63,11 +65,12 @@ fn section(kind: &str, name: &str, settings: &impl Serialize) -> Result<String> 
     table.retain(|_, value| value.as_table().is_none_or(|table| !table.is_empty()));
     // A comparison's settings have had their variables expanded, so any `${` in them is literal and must be escaped. A
     // connection's settings still hold their variables.
-    let text =
-        |value: &toml::Value| if kind == "diffs" { value.to_string().replace("${", "$${") } else { value.to_string() };
+    let text = |value: &toml::Value| {
+        if names[0] != "connections" { value.to_string().replace("${", "$${") } else { value.to_string() }
+    };
     Ok(format!(
-        "[{kind}.{}]\n{}",
-        key(name),
+        "[{}]\n{}",
+        names.iter().map(|name| key(name)).collect::<Vec<_>>().join("."),
         table.iter().map(|(name, value)| format!("{name} = {}\n", text(value))).collect::<String>()
     ))
 }
@@ -88,8 +91,11 @@ impl Writer<'_> {
         }
         for (side, name) in [(&mut settings.source, "source"), (&mut settings.target, "target")] {
             let Some(side) = side else { continue };
-            side.file =
-                side.file.take().map(|path| if path == "-" { path } else { self.relative_path(Path::new(&path)) });
+            side.file = side.file.take().map(|path| match path.as_str() {
+                url if url.contains("://") => crate::util::storage::shown(url),
+                "-" => path,
+                _ => self.relative_path(Path::new(&path)),
+            });
             side.connection = side.connection.take().map(|written| self.add_connection(&written, name));
             if let Some(path) = side.query.as_ref().and_then(|query| query.strip_prefix('@')) {
                 side.query = Some(format!("@{}", self.relative_path(Path::new(path))));

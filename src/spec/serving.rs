@@ -28,6 +28,16 @@ pub struct ServerSettings {
     pub issuer: Option<String>,
     /// The `aud` that a token of the key set must have.
     pub audience: Option<String>,
+    /// The claim that holds the roles in a token of the key set. If it is named, a token without it may do nothing.
+    pub roles_claim: Option<String>,
+    /// How long a run is kept. The latest result of a saved comparison always is.
+    pub keep_runs: Option<Scalar>,
+    /// How long a run's differing rows are kept.
+    pub keep_rows: Option<Scalar>,
+    /// The URL that is called when a saved comparison has a new cause, or starts to fail.
+    pub webhook: Option<String>,
+    /// The address at which people open the web app, for the links that the webhook gets.
+    pub public_url: Option<String>,
 }
 
 impl Default for ServerSettings {
@@ -42,6 +52,11 @@ impl Default for ServerSettings {
             keys: None,
             issuer: None,
             audience: None,
+            roles_claim: None,
+            keep_runs: None,
+            keep_rows: None,
+            webhook: None,
+            public_url: None,
         }
     }
 }

@@ -108,6 +108,9 @@ settings! {
             append: bool => Switch [Writes],
             /// Write every differing row to a .jsonl, .csv or .parquet file
             rows: PathBuf => File("FILE") [Writes, Explain, Notes, NeedsRows, ShowsValues],
+            /// Make --rows write only the rows of these causes: ids or labels
+            #[serde(deserialize_with = "one_or_many")]
+            rows_of: Vec<String> => List("CAUSES") [Writes, Explain, Notes],
             /// Write the causes as rules, to review and pass to --accept
             save_rules: PathBuf => File("FILE") [Writes, Explain, Notes, NeedsRows, ShowsValues],
             /// Keep keys and cell values out of every output

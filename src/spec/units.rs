@@ -3,6 +3,8 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
+use jiff::SpanRelativeTo;
+
 use bigdecimal::BigDecimal;
 
 use crate::util::error::{Error, Result};
@@ -13,7 +15,10 @@ pub fn duration(text: &str) -> Result<Duration> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds
         .or_else(|| text.parse::<jiff::SignedDuration>().ok()?.try_into().ok())
-        .ok_or_else(|| Error::new(format!("`{text}` is not a duration")).hint("write it like 500ms, 30s, 5m or 2h"))
+        .or_else(|| {
+            text.parse::<jiff::Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+        })
+        .ok_or_else(|| Error::new(format!("`{text}` is not a duration")).hint("write it like 500ms, 30s, 5m, 2h or 7d"))
 }
 
 pub fn bytes(text: &str) -> Result<u64> {

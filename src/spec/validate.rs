@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::accept::Rules;
+use super::connection::Driver;
 use super::file::SpecFile;
 use super::groups::{
     Equality, ExitPolicy, KeyChoice, Limits, Materialize, Outputs, Privacy, Scope, Selection, Strategy, ToleranceSpec,
@@ -11,7 +12,7 @@ use super::groups::{
 use super::mappings::Corrections;
 use super::scale::Partitioning;
 use super::settings::{FileOptions, Settings};
-use super::sides::{Origin, Relation, SideSpec};
+use super::sides::{Origin, Relation, Remote, SideSpec};
 use super::units::Threshold;
 use super::values::{Algorithm, FailOn, Scalar, SideSettings, Tolerances};
 use super::{Spec, units};
@@ -102,8 +103,12 @@ impl Settings {
     }
 
     fn outputs(&self) -> Result<Outputs> {
+        if self.rows_of.is_some() && self.rows.is_none() {
+            return Err(Error::new("--rows-of needs --rows, to name the file"));
+        }
         Ok(Outputs {
             rows: self.rows.clone(),
+            rows_of: self.rows_of.clone().unwrap_or_default(),
             materialize: self.materialize()?,
             save_rules: self.save_rules.clone(),
             distributions: self.distributions.unwrap_or(false),
@@ -147,10 +152,11 @@ impl Settings {
         let (mut exclude, mut threads) = (Vec::new(), None);
         let columns = settings.as_ref().and_then(|side| side.columns.as_ref()).map(declared_columns).transpose()?;
         let origin = match settings.clone().unwrap_or_default() {
+            SideSettings { frame: Some(frame), .. } => Origin::Frame(frame),
             SideSettings { file: Some(path), connection: None, table: None, query: None, .. } => {
                 let options = FileOptions { sheet: sheet.clone(), ..FileOptions::default() }
                     .over(options.clone().unwrap_or_default());
-                Origin::File { path, options }
+                Origin::of_path(path, options)
             }
             SideSettings { file: None, connection, table, query, .. }
                 if table.is_some() != query.is_some() && (connection.is_some() || columns.is_some()) =>
@@ -163,7 +169,14 @@ impl Settings {
                     Some((connection, connection_settings)) => {
                         filters.extend(connection_settings.filter);
                         (exclude, threads) = (connection_settings.exclude, connection_settings.threads);
-                        Origin::Database { connection, relation }
+                        match (connection.driver, relation) {
+                            (Driver::Iceberg, Relation::Table(path)) => Origin::File {
+                                path,
+                                options: FileOptions::default(),
+                                remote: Some(Remote::Catalog(connection)),
+                            },
+                            (_, relation) => Origin::Database { connection, relation },
+                        }
                     }
                     None => Origin::Unconnected { relation },
                 }
@@ -176,8 +189,8 @@ impl Settings {
         };
         let expressions = expressions.clone().into_iter().flatten().collect();
         let at = parsed(&format!("--{side}-at"), Both::new(&self.source_at, &self.target_at)[side], parse_moment)?;
-        if at.is_some() && matches!(origin, Origin::File { .. }) {
-            return Err(Error::new(format!("--{side}-at: a file has no time travel")));
+        if at.is_some() && matches!(origin, Origin::Frame(_)) {
+            return Err(Error::new(format!("--{side}-at: a data frame has no time travel")));
         }
         let is_one_of_many = self.is_one_of_many.unwrap_or(false);
         Ok(SideSpec { origin, at, filters, expressions, exclude, is_one_of_many, columns, threads })

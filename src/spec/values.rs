@@ -6,6 +6,7 @@ use std::fmt::{self, Display};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::frame::Frame;
 use crate::util::error::Result;
 
 /// A `file`, or a `connection` with a `table` or a `query`.
@@ -27,6 +28,8 @@ pub struct SideSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub columns: Option<serde_json::Map<String, serde_json::Value>>,
+    #[serde(skip)]
+    pub frame: Option<Frame>,
 }
 
 impl SideSettings {

@@ -10,7 +10,7 @@ use super::Spec;
 use super::declaration::Tag;
 use super::scale::Incremental;
 use super::settings::Settings;
-use super::sides::{Origin, SideSpec};
+use super::sides::{Origin, Remote, SideSpec};
 use crate::util::atomic_file::AtomicFile;
 use crate::util::error::{Context, Result};
 
@@ -94,7 +94,8 @@ fn identity(side: &SideSpec, watermarks: &Path) -> serde_json::Value {
         inside.unwrap_or(&path).to_string_lossy().into_owned()
     };
     let origin = match (&side.origin, side.origin.connection().and_then(|connection| connection.path())) {
-        (Origin::File { path, options }, _) => serde_json::json!([relative_path(path), options]),
+        (Origin::File { remote: Some(Remote::Url(url)), options, .. }, _) => serde_json::json!([url, options]),
+        (Origin::File { path, options, remote: None }, _) => serde_json::json!([relative_path(path), options]),
         (origin, Some(path)) => serde_json::json!([relative_path(path), origin.table_or_query()]),
         (origin, None) => origin.identity().into(),
     };

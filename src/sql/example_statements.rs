@@ -5,7 +5,9 @@ use crate::dialect::{Dialect, TableName, TimeTravel, apply, fill};
 use crate::util::error::Result;
 use crate::value::{Hash, Moment};
 
-const PLACEHOLDERS: [(&str, &str); 32] = [
+const PLACEHOLDERS: [(&str, &str); 34] = [
+    ("catalog", "'c'"),
+    ("in_catalog", "c."),
     ("other", "d"),
     ("start", "2"),
     ("pattern", "'[0-9]'"),
@@ -48,6 +50,8 @@ impl Dialect {
         let queries = [
             &session.version,
             &catalog.tables,
+            &catalog.exact_tables,
+            &catalog.masked_columns,
             &catalog.columns,
             &catalog.keys,
             &catalog.foreign_keys,
@@ -60,7 +64,8 @@ impl Dialect {
             .chain(&catalog.policies)
             .chain([&writing.default_schema, &writing.read_mark])
             .chain(&session.open)
-            .chain(&session.begin);
+            .chain(&session.begin)
+            .chain(&session.begin_without_snapshot);
         let type_snippets =
             self.types.iter().flat_map(|rule| rule.forms.values().chain(rule.between.values()).chain([&rule.read]));
         let values = type_snippets.chain(self.rules.values()).filter(|snippet| !snippet.is_empty());
@@ -80,11 +85,26 @@ impl Dialect {
                 TimeTravel::StatementEnding(ending) => format!("select c from t {ending}"),
             });
         }
-        Ok([all, self.writing_examples()].concat())
+        Ok([all, self.writing_examples(), self.repair_examples()?].concat())
+    }
+
+    fn repair_examples(&self) -> Result<Vec<String>> {
+        let repair = self.repair()?;
+        let rows =
+            fill(repair.values.as_deref().unwrap_or("u new_rows"), &[("rows", "(1), (2)"), ("names", "column1")]);
+        let on_table = [("table", "t"), ("condition", "c = 1"), ("column", "c"), ("key", "c"), ("new_key", "column1")];
+        let query = format!("select column1 from {rows} where {}", fill(&repair.is_missing, &on_table));
+        let character = fill(&repair.character, &[("n", "10"), ("hex", "0a")]);
+        let assignments = format!("c = case when d = 1 then {character}{}", fill(&repair.case_end, &on_table));
+        let values = [&on_table[..], &[("columns", "c"), ("query", &query), ("assignments", &assignments)]].concat();
+        let writes =
+            [&repair.update, &repair.delete, &repair.insert, &repair.insert_identity].map(|sql| fill(sql, &values));
+        let queries = [&repair.columns, &repair.referring_keys, &repair.triggers].map(|sql| fill(sql, &PLACEHOLDERS));
+        Ok(writes.into_iter().chain(queries).filter(|sql| !sql.is_empty()).collect())
     }
 
     fn writing_examples(&self) -> Vec<String> {
-        let table = TableName { schema: "s".into(), name: "t".into() };
+        let table = TableName::new("s".into(), "t".into());
         let typed = |(family, _): (&_, _)| {
             let name = fill(self.type_to_create(*family)?, &[("digits", "38"), ("scale", "9")]);
             Some(((format!("{family:?}"), name.clone()), self.typed_literal(*family, &name, "1")))

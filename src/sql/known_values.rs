@@ -58,6 +58,15 @@ impl Dialect {
         (Statement::metadata(format!("select {digest}{}", self.syntax.no_table)), expected)
     }
 
+    /// A statement that returns the digests of two texts that differ only in case.
+    pub fn digests_of_two_texts(&self, hash: Hash) -> Statement {
+        let digest = |text: &str| {
+            let field = apply(&self.expressions.measured_field, &self.literal(text));
+            apply(&self.expressions.bits60, &self.hash(hash, &self.row_text(&[field])))
+        };
+        Statement::metadata(format!("select {}, {}{}", digest("a"), digest("A"), self.syntax.no_table))
+    }
+
     /// A statement that returns the native digests of two texts that differ only in case, if the engine has such a digest.
     pub fn known_native_digests(&self) -> Option<Statement> {
         let (native, text) = (self.expressions.native_digest.as_ref()?, &self.session.known_text);

@@ -31,10 +31,10 @@ pub use expr::{ExprWriter, Extreme, Literals};
 pub use join::{JoinPart, SampleRates};
 pub use known_values::Known;
 pub use profile::{Frequent, MAX_VALUES, MIN_ANONYMOUS_ROWS, Moments, REGISTERS};
+pub use script::comment;
 pub use statement::{Statement, StatementKind};
 pub use statements::Statements;
 pub use storage::{Storage, TypeChooser};
-#[cfg(feature = "testing")]
 pub use table::DiffQuery;
 pub use totals::Aggregates;
 pub use writing::{MARK, MARK_PREFIX};

@@ -51,12 +51,9 @@ impl Statements<'_> {
         let dialect = self.dialect(side);
         let exact = |text: &str| apply(&dialect.expressions.as_bytes, text);
         let literals: Vec<String> = values.iter().map(|value| exact(&dialect.literal(value))).collect();
-        format!(
-            "case when {} in ({}) then 1 else 0 end = {}",
-            exact(&self.plan.carried[0][side]),
-            literals.join(", "),
-            u8::from(is_inside)
-        )
+        let among = |list: &[String]| format!("{} in ({})", exact(&self.plan.carried[0][side]), list.join(", "));
+        let lists: Vec<String> = literals.chunks(dialect.capabilities.max_list_items).map(among).collect();
+        format!("case when {} then 1 else 0 end = {}", lists.join(" or "), u8::from(is_inside))
     }
 
     /// Returns the value at `offset` among the sorted values of the rows that pass `filter`. The plan must have only

@@ -109,9 +109,12 @@ impl Statements<'_> {
                 || (own.rule.family == Family::Decimal && own.class.contains('(')))
                 && own.rule.native.is_some()
                 && own.rule.refer.is_none();
-            (pair.domain() == Domain::Number && !pair.is_boolean()).then(|| match &expressions.to_float {
-                Some(to_float) if is_plain => apply(to_float, &cell("r", column)),
-                _ => apply(&expressions.text_to_float, &self.canonical(side, "r", column)),
+            let can_be_read = is_plain || own.form.is_some();
+            (pair.domain() == Domain::Number && !pair.is_boolean() && can_be_read).then(|| {
+                match &expressions.to_float {
+                    Some(to_float) if is_plain => apply(to_float, &cell("r", column)),
+                    _ => apply(&expressions.text_to_float, &self.canonical(side, "r", column)),
+                }
             })
         };
         let no_number = || apply(&expressions.text_to_float, &self.dialect(side).syntax.no_text);
@@ -129,6 +132,8 @@ impl Statements<'_> {
             context! {
                 cells, shows_values,
                 x => BOUNDED,
+                // Snowflake takes even a literal with an exponent for a decimal, and keeps only six places of a quotient.
+                least_digest => apply(self.dialect(side).expressions.to_float.as_deref().unwrap_or("{v}"), "least_digest"),
                 fence => self.dialect(side).expressions.fence.clone(),
                 registers => REGISTERS,
                 syntax => self.syntax(side),

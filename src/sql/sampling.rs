@@ -41,7 +41,10 @@ impl Statements<'_> {
                 self.salted(side, &self.canonical(side, "r", index), salt)
             ),
             None if self.plan.columns[index].domain() == Domain::Text => dialect.start(&read, SAMPLED_CHARACTERS),
-            None if self.plan.columns[index].domain() == Domain::Binary => {
+            // The sample is read as text, so bytes must come as their hex.
+            None if self.plan.columns[index].domain() == Domain::Binary
+                || self.plan.columns[index].sides[side].rule.reads_bytes =>
+            {
                 dialect.start(&self.canonical(side, "r", index), SAMPLED_CHARACTERS)
             }
             None => read,

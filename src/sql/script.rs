@@ -13,7 +13,7 @@ use crate::value::Family;
 const WIDTH: usize = 110;
 
 /// Wraps text as a SQL comment. It is made printable first, so that a line break in a name cannot end the comment.
-pub(super) fn comment(text: &str) -> String {
+pub fn comment(text: &str) -> String {
     let mut lines: Vec<String> = Vec::new();
     for word in printable(text).split(' ') {
         match lines.last_mut() {

@@ -32,7 +32,10 @@ impl Statements<'_> {
             Tolerance::Nanoseconds(_) => return None,
         };
         // Values that could overflow or underflow a float are flagged by the first branch, before any arithmetic.
-        let extreme = cells.map(|cell| {
+        // Where decimals have at most 38 digits, a float holds any of them, but a decimal cannot hold these bounds.
+        let has_narrow_decimals = self.dialect(Side::Source).capabilities.has_narrow_decimals;
+        let extreme = cells.each_ref().map(|cell| {
+            let cell = if has_narrow_decimals { apply(to_float, cell) } else { cell.clone() };
             format!("{cell} not between -1e30 and 1e30 or ({cell} <> 0 and {cell} between -1e-30 and 1e-30)")
         });
         let margin = format!("(abs({source}) + abs({target})) * 1e-14");

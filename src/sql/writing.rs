@@ -11,7 +11,8 @@ pub const MARK: &str = "written by whydiff, format 1";
 
 impl Dialect {
     pub fn table(&self, table: &TableName) -> String {
-        format!("{}.{}", self.identifier(&table.schema), self.identifier(&table.name))
+        let parts = table.catalog.iter().chain([&table.schema, &table.name]);
+        parts.map(|part| self.identifier(part)).collect::<Vec<_>>().join(".")
     }
 
     /// `columns` are names with their types.

@@ -4,7 +4,8 @@ use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use super::error::{Error, Result};
+use super::error::{Context, Error, Result};
+use super::storage::{self, Bucket};
 
 /// A file whose bytes reach its path only on `commit`. Dropping it leaves the path as it was.
 pub struct AtomicFile {
@@ -14,24 +15,48 @@ pub struct AtomicFile {
     /// Whether `file` is the destination itself. A device or a pipe cannot be replaced, so it is written directly.
     is_direct: bool,
     permissions: Option<Permissions>,
+    /// The bucket to upload the file to, if the path is a URL.
+    bucket: Option<Bucket>,
 }
 
 impl AtomicFile {
     pub fn create(path: &Path) -> Result<Self> {
-        Self::open(path).map_err(|cause| failure(path, &cause))
+        match path.to_str().filter(|path| storage::is_remote(path)) {
+            Some(url) => {
+                Self::for_upload(url).map_err(|error| error.within(format!("cannot write {}", storage::shown(url))))
+            }
+            None => Self::open(path).map_err(|cause| failure(path, &cause)),
+        }
+    }
+
+    fn for_upload(url: &str) -> Result<Self> {
+        let key = storage::split(url).1;
+        if key.is_empty() || key.ends_with('/') {
+            return Err(Error::new("it is not the name of an object")
+                .hint("write s3://BUCKET/NAME, or the same with gs:// or az://"));
+        }
+        let bucket = Bucket::open(url, &Default::default(), &Default::default(), &Default::default())?;
+        let file = tempfile::tempfile().context("cannot make a temporary file")?;
+        Ok(Self { path: url.into(), file, is_direct: false, permissions: None, bucket: Some(bucket) })
     }
 
     fn open(path: &Path) -> io::Result<Self> {
         let existing = fs::metadata(path).ok();
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) || path.starts_with("/dev") {
             let file = OpenOptions::new().append(true).open(path)?;
-            return Ok(Self { path: path.to_path_buf(), file, is_direct: true, permissions: None });
+            return Ok(Self { path: path.to_path_buf(), file, is_direct: true, permissions: None, bucket: None });
         }
         // If the path is a symbolic link, the file that it points to is replaced, and the link stays.
         let path = if existing.is_some() { fs::canonicalize(path)? } else { path.to_path_buf() };
         fs::metadata(folder_of(&path))?;
         let file = tempfile::tempfile_in(folder_of(&path))?;
-        Ok(Self { path, file, is_direct: false, permissions: existing.map(|existing| existing.permissions()) })
+        Ok(Self {
+            path,
+            file,
+            is_direct: false,
+            permissions: existing.map(|existing| existing.permissions()),
+            bucket: None,
+        })
     }
 
     /// Replaces a file that other runs may be replacing too. The file is locked while `new_text` runs, so `new_text`
@@ -58,6 +83,13 @@ impl AtomicFile {
     }
 
     pub fn commit(mut self) -> Result<()> {
+        if let Some(bucket) = &self.bucket {
+            let url = self.path.to_string_lossy();
+            self.file.rewind().map_err(|cause| failure(&self.path, &cause))?;
+            return bucket
+                .upload(storage::split(&url).1, &mut self.file)
+                .map_err(|error| error.within(format!("cannot write {url}")));
+        }
         if self.is_direct { Ok(()) } else { self.put_in_place().map_err(|cause| self.error(&cause)) }
     }
 

@@ -25,6 +25,8 @@ pub enum Kind {
     Unhashable,
     /// The server had too little shared memory for the parallel plan that it chose.
     OutOfSharedMemory,
+    /// A statement read a database that does not allow snapshots.
+    NoSnapshot,
     /// New tables were replacing old ones, and the exchange could be neither finished nor undone.
     HalfWritten,
     /// A side's table does not exist.
@@ -41,6 +43,11 @@ pub struct Error {
 impl Error {
     pub fn new(message: impl Display) -> Self {
         Self { kind: Kind::Final, message: message.to_string(), hint: None }
+    }
+
+    /// What a panic is reported as.
+    pub fn bug() -> Self {
+        Self::new("internal error").hint("this is a bug in whydiff; please report it")
     }
 
     /// Adds advice unless the error already has some, since the advice given nearest to the cause is the most specific.

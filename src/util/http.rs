@@ -1,5 +1,6 @@
 //! A blocking HTTP client that can be stopped, and that sends a request again only when that is safe.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use reqwest::header::{HeaderMap, RETRY_AFTER};
@@ -114,6 +115,20 @@ impl Http {
                 }
             }
             Ok(reply)
+        })
+    }
+
+    /// Downloads from a link that a server sent. Such a link is already signed, and no token may be sent to it.
+    pub fn get_link(&self, link: &str, headers: &BTreeMap<String, String>, stop: &Stop) -> Result<Reply> {
+        let url = trusted_url(link).map_err(|_| Error::new("the server sent a link without TLS"))?;
+        let request = |_| {
+            Ok(headers.iter().fold(self.client.get(url.clone()), |request, (name, value)| request.header(name, value)))
+        };
+        self.send(Resend::Freely, stop, request).map_err(|error| match error.kind {
+            Kind::Unreachable => error
+                .within(url.host_str().unwrap_or_default())
+                .with_hint("large results come from the warehouse's cloud storage, which a firewall may block"),
+            _ => error,
         })
     }
 

@@ -12,5 +12,6 @@ pub mod scratch;
 pub mod secrets;
 pub mod side;
 pub mod stop;
+pub mod storage;
 pub mod transcript;
 pub mod waiting;

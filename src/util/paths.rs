@@ -14,9 +14,10 @@ pub const FILE_EXTENSIONS: [&str; 15] = [
 /// The value that Hive and Spark write in the name of a partition's folder for NULL.
 const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 /// Folders in which other programs keep unfinished output or their own metadata.
-const WORK_FOLDERS: [&str; 4] = ["_temporary", "_spark_metadata", "_impala_insert_staging", "__MACOSX"];
+pub const WORK_FOLDERS: [&str; 4] = ["_temporary", "_spark_metadata", "_impala_insert_staging", "__MACOSX"];
 /// The ending of a name that reveals each table format. In these formats a log says which files belong to the table.
-const TABLE_FORMATS: [(&str, &str); 3] = [("_delta_log", "Delta"), (".hoodie", "Hudi"), (".metadata.json", "Iceberg")];
+const TABLE_FORMATS: [(&str, &str); 4] =
+    [("_delta_log", "Delta"), (".metadata.json.gz", "Iceberg"), (".hoodie", "Hudi"), (".metadata.json", "Iceberg")];
 
 /// One of the files that make up a side.
 pub struct Part {
@@ -36,19 +37,40 @@ pub fn parts(pattern: &str) -> Result<Vec<Part>> {
     } else {
         (matching(pattern)?, names(path).take_while(|name| !name.contains(['*', '?', '['])).count())
     };
-    let part = |path: PathBuf| {
-        let mut folders: Vec<(String, Option<String>)> = Vec::new();
-        for (mut name, value) in
-            names(path.parent().unwrap_or(&path)).skip(root_depth).filter_map(|name| partition(&name))
-        {
-            while folders.iter().any(|(outer, _)| outer.to_lowercase() == name.to_lowercase()) {
-                name += "_2";
-            }
-            folders.push((name, value));
+    Ok(files.into_iter().map(|path| Part { folders: partitions(&path, root_depth), path }).collect())
+}
+
+/// The name and value of each `name=value` folder in a file's path, past its first `root_depth` components.
+pub fn partitions(file: &Path, root_depth: usize) -> Vec<(String, Option<String>)> {
+    let mut folders: Vec<(String, Option<String>)> = Vec::new();
+    for (mut name, value) in names(file.parent().unwrap_or(file)).skip(root_depth).filter_map(|name| partition(&name)) {
+        while folders.iter().any(|(outer, _)| outer.to_lowercase() == name.to_lowercase()) {
+            name += "_2";
         }
-        Part { path, folders }
-    };
-    Ok(files.into_iter().map(part).collect())
+        folders.push((name, value));
+    }
+    folders
+}
+
+/// Whether a file that a listing gave is data. `path` starts from the folder that was listed, either as a whole or for a
+/// glob.
+pub fn is_data(path: &Path, is_whole_folder: bool) -> Result<bool> {
+    if is_whole_folder {
+        names(path).try_for_each(|name| refuse_table(&name, "it"))?;
+    }
+    let is_left_out = |name: String| WORK_FOLDERS.contains(&&*name) || (is_whole_folder && name.starts_with('.'));
+    Ok(!is_marker(path) && !names(path).any(is_left_out))
+}
+
+/// Fails if `name` shows that a table is in or below `folder`, since its data files include deleted rows.
+fn refuse_table(name: &str, folder: impl std::fmt::Display) -> Result<()> {
+    let Some((_, format)) = TABLE_FORMATS.iter().find(|(mark, _)| name.ends_with(mark)) else { return Ok(()) };
+    Err(match *format {
+        "Hudi" => Error::new(format!("{folder} holds a Hudi table, which whydiff cannot read"))
+            .hint("its files include deleted rows, so export it, or compare it through an engine"),
+        _ => Error::new(format!("{folder} holds a table of {format}, whose files include deleted rows"))
+            .hint("name the table's own folder, or compare the tables one by one with `whydiff schemas`"),
+    })
 }
 
 /// The paths that [`parts`] finds, or none if it fails. The error is left for the code that reads the files to report.
@@ -98,10 +120,7 @@ fn in_folder(folder: &Path) -> Result<Vec<PathBuf>> {
     while let Some(entry) = entries.next() {
         let entry = entry.context(format!("cannot list the folder {}", folder.display()))?;
         let name = file_name(entry.path());
-        if let Some((_, format)) = TABLE_FORMATS.iter().find(|(mark, _)| name.ends_with(mark)) {
-            return Err(Error::new(format!("{} holds a {format} table, which whydiff cannot read", folder.display()))
-                .hint("its files include deleted rows, so export it, or compare it through an engine"));
-        }
+        refuse_table(&name, folder.display())?;
         let is_program_output =
             if entry.file_type().is_dir() { WORK_FOLDERS.contains(&&*name) } else { is_marker(entry.path()) };
         let is_left_out = name.starts_with('.') || is_program_output;

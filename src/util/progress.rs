@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 
-use super::phrase::counted;
+use super::phrase::{counted, size};
 use super::transcript::Transcript;
 
 #[derive(Debug, Default)]
@@ -33,6 +33,8 @@ pub struct Meter {
     /// Rows whose digest hashdiff asked an engine for.
     pub rows_hashed: Counter,
     pub rows_loaded: Counter,
+    /// From object storage and the web.
+    pub bytes_downloaded: Counter,
     pub milliseconds_explaining: Counter,
     pub transcript: Mutex<Transcript>,
 }
@@ -42,12 +44,14 @@ pub struct Progress {
     pub meter: Arc<Meter>,
     line: ProgressBar,
     is_silent: bool,
+    /// More work follows, so `finish` leaves the line on the terminal.
+    is_continued: bool,
 }
 
 impl Progress {
     /// Draws no progress line, but still prints announcements.
     pub fn hidden() -> Self {
-        Self { meter: Arc::default(), line: ProgressBar::hidden(), is_silent: false }
+        Self { meter: Arc::default(), line: ProgressBar::hidden(), is_silent: false, is_continued: false }
     }
 
     /// Prints nothing, not even announcements. A server uses it, because its log must not hold its callers' results.
@@ -67,6 +71,8 @@ impl Progress {
             if rows_read > 0 {
                 // A progress line that cannot be drawn is no reason to stop.
                 let _ = write!(out, "{} read", counted(rows_read, "row"));
+            } else if shown.bytes_downloaded.get() > 0 {
+                let _ = write!(out, "{} downloaded", size(shown.bytes_downloaded.get()));
             }
         };
         let style = ProgressStyle::with_template("{spinner} {msg}  {rows:.dim}  {elapsed:.dim}")
@@ -74,7 +80,12 @@ impl Progress {
         let line =
             ProgressBar::new_spinner().with_style(style.with_key("rows", rows)).with_finish(ProgressFinish::AndClear);
         line.enable_steady_tick(Duration::from_millis(120));
-        Self { meter, line, is_silent: false }
+        Self { meter, line, is_silent: false, is_continued: false }
+    }
+
+    /// The same progress, for work that is only the first part of what it shows.
+    pub fn continued(&self) -> Self {
+        Self { is_continued: true, ..self.clone() }
     }
 
     pub fn phase(&self, phase: impl Into<String>) {
@@ -95,6 +106,8 @@ impl Progress {
     }
 
     pub fn finish(&self) {
-        self.line.finish_and_clear();
+        if !self.is_continued {
+            self.line.finish_and_clear();
+        }
     }
 }

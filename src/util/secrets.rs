@@ -10,13 +10,16 @@ pub const MASK: &str = "***";
 
 /// The parameters that may be shown, in lower case and without `_` and `-`. A parameter whose name ends in `file` is
 /// harmless because it holds a path, and not the file's contents.
-const HARMLESS: &str = "applicationname auth authenticator authorityhost billingproject ca catalog clientid connecttimeout \
-    database dbname dialect driver dsn encrypt endpoint host hostaddr httppath identityhost location port \
-    privatekeyfile querytag role schema scope secure server servername socket ssl sslca sslcert sslmode sslrootcert \
-    tenantid tokenendpoint trustservercertificate uid user userid username usessl walletlocation warehouse";
+const HARMLESS: &str = "applicationname auth authenticator authorityhost authorizationendpoint authtype autocreate \
+    billingproject ca catalog clientid clusterid connection connecttimeout database dbgroups dbname dialect driver dsn \
+    encrypt endpoint host hostaddr httppath identityhost location maximumbytesbilled port privatekeyfile profile querytag \
+    redirecturi region role schema scope secure server servername sid socket ssl sslca sslcert sslmode sslrootcert tenantid \
+    tokenendpoint tokenfilepath trustservercertificate uid user userid username usessl walletlocation warehouse workgroup \
+    workloadidentityprovider";
 
 /// The endings of names that are certainly secrets.
-const SECRET_NAME: &str = "(?:password|pwd|token|secret|passphrase|(?:private|api|access|account|ssl)[_-]?key)";
+const SECRET_NAME: &str =
+    "(?:password|pwd|token|secret|passphrase|passcode|(?:private|api|access|account|ssl)[_-]?key)";
 
 static QUERY_START: LazyLock<Regex> = LazyLock::new(|| pattern(r"/[^/@?]*(\?)[A-Za-z0-9_\[\]-]+="));
 

@@ -65,6 +65,12 @@ impl Stop {
         }
     }
 
+    /// Replaces a charge to the budget by what the statement was really billed.
+    pub fn correct_charge(&self, charged: u64, billed: u64) {
+        let correct = |scanned: u64| Some(scanned.saturating_sub(charged).saturating_add(billed));
+        let _ = self.scanned_bytes.fetch_update(Ordering::Relaxed, Ordering::Relaxed, correct);
+    }
+
     /// A signal for one attempt, which can be abandoned without ending later ones.
     pub fn attempt(&self) -> Self {
         Self { abandoned: Arc::default(), ..self.clone() }

@@ -22,8 +22,15 @@ pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
     for page in docs.chain([Path::new(ROOT).join("README.md")]) {
         let (name, text) = (page.strip_prefix(ROOT).unwrap().display().to_string(), fs::read_to_string(&page).unwrap());
-        if text.contains("```console") || name.contains("guides/") {
-            let group = if needs_servers(&text) { "servers" } else { "embedded" };
+        // The Python module's own tests run the `pycon` blocks, and the browser's follow the guide that has pictures.
+        let is_tested_elsewhere = text.contains("```pycon") || text.contains("](pictures/");
+        if text.contains("```console") || (name.contains("guides/") && !is_tested_elsewhere) {
+            let needs_storage = blocks(&text).iter().any(|(info, text)| *info == "console" && text.contains("s3://"));
+            let group = match (needs_storage, needs_servers(&text)) {
+                (true, _) => "storage",
+                (_, true) => "servers",
+                _ => "embedded",
+            };
             let path = page.clone();
             trials.push(Trial::test(format!("{group}::manual::{name}"), move || check_commands(&path, &text)));
         }
@@ -50,14 +57,17 @@ struct Shell {
 }
 
 impl Shell {
-    fn new(has_servers: bool) -> Self {
+    /// With `database`, each server gets an empty database of that name.
+    fn new(database: Option<String>) -> Self {
         let binaries = Path::new(env!("CARGO_BIN_EXE_whydiff")).parent().unwrap().display();
-        let setup = format!("export PATH='{binaries}':'{ROOT}/.cache/dbt/bin':\"$PATH\"\n");
+        // Only dbt itself is taken from its environment, whose `python` has none of the packages that other pages use.
+        let setup = format!("export PATH='{binaries}':\"$PATH\"\ndbt() {{ '{ROOT}/.cache/dbt/bin/dbt' \"$@\"; }}\n");
         let mut shell = Self { folder: Folder::new(), setup };
         shell.run(&format!("cp -R '{ROOT}/examples' ."));
-        if has_servers {
+        if let Some(name) = database {
             for (engine, variable) in [(Engine::Postgres, "POSTGRES_URL"), (Engine::Mysql, "MYSQL_URL")] {
-                let (server, name) = (shell.folder.database(engine), format!("manual_{}", fastrand::u32(..)));
+                let server = shell.folder.database(engine);
+                server.execute(&format!("drop database if exists {name}"));
                 server.execute(&format!("create database {name}"));
                 shell.setup += &format!("export {variable}='{}/{name}'\n", server.url.rsplit_once('/').unwrap().0);
             }
@@ -83,7 +93,10 @@ impl Shell {
 }
 
 fn check_commands(path: &Path, page: &str) -> Result<(), Failed> {
-    let (mut shell, mut commands, mut faults) = (Shell::new(needs_servers(page)), 0, String::new());
+    let database =
+        needs_servers(page).then(|| format!("{}_demo", path.file_stem().unwrap().display()).replace('-', "_"));
+    let (mut shell, mut commands, mut faults) = (Shell::new(database), 0, String::new());
+    let mut updates = Vec::new();
     let may_update = std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always");
     let (prompt, command_line) =
         (Regex::new(r"(?m)^\$ ").unwrap(), Regex::new(r"(?s)\A((?:[^\n]* \\\n)*[^\n]*)\n(.*)").unwrap());
@@ -95,16 +108,27 @@ fn check_commands(path: &Path, page: &str) -> Result<(), Failed> {
                 let [command, shown] = command_line.captures(step).unwrap().extract().1;
                 let [printed, complaints] = shell.run(command);
                 commands += 1;
+                // A command that fails prints nothing, just as one that the page shows with no output.
+                if printed.is_empty() && (complaints.starts_with("error:") || complaints.contains("Traceback")) {
+                    faults += &format!("$ {command}\nIt failed:\n{complaints}");
+                    continue;
+                }
                 if is_shown_by(&printed, shown) {
                     continue;
                 }
                 if may_update && !shown.lines().any(|line| line == "...") {
-                    fs::write(path, fs::read_to_string(path)?.replacen(step, &format!("{command}\n{printed}"), 1))?;
+                    let start = step.as_ptr() as usize - page.as_ptr() as usize;
+                    updates.push((start..start + step.len(), format!("{command}\n{printed}")));
                 } else {
                     faults += &format!("$ {command}\nThe page shows:\n{shown}\nIt printed:\n{printed}\n{complaints}");
                 }
             }
         }
+    }
+    if !updates.is_empty() {
+        let mut page = page.to_string();
+        updates.into_iter().rev().for_each(|(range, step)| page.replace_range(range, &step));
+        fs::write(path, page)?;
     }
     if commands == 0 {
         return Err("the page shows no command".into());

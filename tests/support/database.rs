@@ -129,7 +129,7 @@ impl Database {
         })
     }
 
-    fn try_sql(&self, sql: &str, is_query: bool) -> Result<String, Box<dyn std::error::Error>> {
+    pub fn try_sql(&self, sql: &str, is_query: bool) -> Result<String, Box<dyn std::error::Error>> {
         let path = self.url.split_once("://").unwrap().1;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let statement = || sqlx::raw_sql(AssertSqlSafe(sql));

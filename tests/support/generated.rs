@@ -13,7 +13,7 @@ use super::{Database, Engine, Folder, algorithms, check_all, migrated, tables};
 
 /// Each value of a kind has one spelling, so that the model can compare values as strings.
 #[derive(Clone, Copy, Debug)]
-enum Kind {
+pub(super) enum Kind {
     Integer,
     Decimal,
     Double,
@@ -126,15 +126,15 @@ impl Kind {
     }
 }
 
-struct Case {
-    kinds: Vec<Kind>,
-    key_count: usize,
-    source: Vec<Row>,
-    target: Vec<Row>,
+pub(super) struct Case {
+    pub kinds: Vec<Kind>,
+    pub key_count: usize,
+    pub source: Vec<Row>,
+    pub target: Vec<Row>,
 }
 
 impl Case {
-    fn new(rng: &mut Rng) -> Self {
+    pub fn new(rng: &mut Rng) -> Self {
         let kinds: Vec<Kind> = (0..rng.usize(1..7)).map(|_| KINDS[rng.usize(..KINDS.len())]).collect();
         let key_count = [0, 1, 1, 1, 2, 3][rng.usize(..6)].min(kinds.len());
         let has_clean_keys = rng.bool();
@@ -169,7 +169,7 @@ impl Case {
     }
 
     /// Unchanged, changed, removed and added rows, by the rules and nothing else.
-    fn truth(&self) -> [u64; 4] {
+    pub fn truth(&self) -> [u64; 4] {
         let (mut added, mut counts) = (self.target.clone(), [0; 4]);
         let mut left: BTreeMap<&[Option<String>], (u64, u64)> = BTreeMap::new();
         let key_length = if self.key_count == 0 { self.kinds.len() } else { self.key_count };
@@ -190,7 +190,7 @@ impl Case {
         counts
     }
 
-    fn table_sql(&self, database: &Database, name: &str, rows: &[Row], rng: &mut Rng) -> String {
+    pub fn table_sql(&self, database: &Database, name: &str, rows: &[Row], rng: &mut Rng) -> String {
         let mut columns: Vec<String> = self
             .kinds
             .iter()
@@ -214,12 +214,23 @@ impl Case {
         database.table_sql(name, &columns.join(", "), &rows.iter().map(&mut tuple).collect::<Vec<_>>().join(", "))
     }
 
-    fn key(&self) -> String {
+    pub fn key(&self) -> String {
         (0..self.key_count).map(|index| format!("c{index}")).collect::<Vec<_>>().join(",")
     }
 }
 
 pub fn check(engines: &[Engine], default_cases: u64) {
+    for_each_seed(engines, default_cases, |seed, round, pair| {
+        if round.is_multiple_of(3) { faults(seed, pair) } else { migrated::faults(seed, pair) }
+    });
+}
+
+/// Calls `faults` with each seed, the number of times that its pair of engines has come before, and that pair.
+pub(super) fn for_each_seed(
+    engines: &[Engine],
+    default_cases: u64,
+    faults: impl Fn(u64, usize, (Engine, Engine)) -> Vec<String> + Sync,
+) {
     let setting = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let (first, mut pairs) = (setting("WHYDIFF_SEED", 0), pairs(engines));
     if let Ok(names) = std::env::var("WHYDIFF_ENGINES") {
@@ -230,8 +241,7 @@ pub fn check(engines: &[Engine], default_cases: u64) {
     }
     // Seeds take the pairs in turn, so that even a short run meets each.
     check_all((first..first + setting("WHYDIFF_CASES", default_cases)).collect(), |seed| {
-        let (round, pair) = (seed as usize / pairs.len(), pairs[seed as usize % pairs.len()]);
-        if round.is_multiple_of(3) { faults(seed, pair) } else { migrated::faults(seed, pair) }
+        faults(seed, seed as usize / pairs.len(), pairs[seed as usize % pairs.len()])
     });
 }
 

@@ -95,7 +95,7 @@ fn check_profile(engines: (Engine, Engine)) {
     assert_eq!((run.status, run.counts(), &report["rows"]["estimated"]), (Some(1), [2249, 1, 750, 0], &json!(true)));
     assert_eq!(of("placed")["findings"][0], "2031-Q2 is missing, with 750 rows");
     assert_eq!(of("region")["findings"], json!(["the category of rank 4 appeared, in 1 row"]));
-    assert_eq!(of("amount")["findings"][0], "the upper range grew from 500 to 990000");
+    assert_eq!(of("amount")["findings"][0], "the maximum rose from 500 to 990000");
     assert_eq!(of("weight")["findings"][0], "NULLs went from 0 to 1");
     let numbers = json!({"rows": 3000, "nulls": 0, "distinct": 500, "distinct_estimated": false, "min": "0.25", "max": "500", "mean": "250", "deviation": "144", "skew": "0"});
     assert_eq!((&of("amount")["source"], &of("card")["source"]["min"]), (&numbers, &Value::Null));

@@ -1,6 +1,7 @@
 //! What both test binaries share: real databases, and running the real program.
 
 pub mod database;
+pub mod doctor;
 pub mod explained;
 pub mod found_rules;
 pub mod generated;
@@ -10,6 +11,7 @@ pub mod large;
 mod migrated;
 pub mod program;
 pub mod programs;
+pub mod repairs;
 pub mod required;
 pub mod served;
 pub mod spellings;

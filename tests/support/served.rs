@@ -1,11 +1,13 @@
 //! A running `whydiff serve`, and requests to it.
 
 use std::io::{BufRead, BufReader};
-use std::process::Child;
+use std::process::{Child, Command};
 
-use serde_json::Value;
+use jsonwebtoken::jwk::Jwk;
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use serde_json::{Value, json};
 
-use super::Folder;
+use super::{Folder, http};
 
 pub const SECRET: &str = "a secret of thirty-two characters";
 
@@ -22,6 +24,40 @@ pub fn request(line: &str, token: &str, body: Option<&Value>) -> (u16, String) {
     })
 }
 
+/// What `whydiff token` prints with these arguments.
+pub fn token(folder: &Folder, arguments: &[&str]) -> String {
+    let output = folder.command(&[&["token"], arguments].concat()).env("WHYDIFF_JWT_SECRET", SECRET).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap().trim().to_string()
+}
+
+/// An identity provider on loopback, which publishes one RSA key.
+pub struct Provider {
+    key: EncodingKey,
+    server: http::Server,
+}
+
+impl Provider {
+    pub fn start() -> Self {
+        let pem = Command::new("openssl").args(["genrsa", "2048"]).output().unwrap().stdout;
+        let key = EncodingKey::from_rsa_pem(&pem).unwrap();
+        let mut public = json!(Jwk::from_encoding_key(&key, Algorithm::RS256).unwrap());
+        public["kid"] = "one".into();
+        let set = json!({ "keys": [{ "kty": "unheard of" }, public] });
+        Self { key, server: http::Server::start(move |_, _| http::ok(set.clone())) }
+    }
+
+    /// The line for `[server]` that names its key set.
+    pub fn keys(&self) -> String {
+        format!("keys = '{}/keys'", self.server.url)
+    }
+
+    pub fn token(&self, algorithm: Algorithm, mut claims: Value) -> String {
+        claims["exp"] = (jsonwebtoken::get_current_timestamp() + 600).into();
+        jsonwebtoken::encode(&Header { kid: Some("one".into()), ..Header::new(algorithm) }, &claims, &self.key).unwrap()
+    }
+}
+
 pub struct Served {
     pub child: Child,
     pub url: String,
@@ -31,16 +67,13 @@ pub struct Served {
 impl Served {
     /// With the folder's `whydiff.toml`.
     pub fn start(folder: &Folder) -> Self {
-        let command = |arguments: &[&str]| {
-            let mut command = folder.command(arguments);
-            command.env("WHYDIFF_JWT_SECRET", SECRET);
-            command
-        };
-        let token = String::from_utf8(command(&["token", "--subject", "ci"]).output().unwrap().stdout)
-            .unwrap()
-            .trim()
-            .to_string();
-        let mut child = command(&["serve", "--listen", "127.0.0.1:0"]).spawn().unwrap();
+        Self::start_at(folder, "127.0.0.1:0")
+    }
+
+    pub fn start_at(folder: &Folder, address: &str) -> Self {
+        let token = token(folder, &["--subject", "ci"]);
+        let mut child =
+            folder.command(&["serve", "--listen", address]).env("WHYDIFF_JWT_SECRET", SECRET).spawn().unwrap();
         let line = BufReader::new(child.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
         let url = line.strip_prefix("Listening on ").unwrap_or_else(|| panic!("{line}")).to_string();
         Self { child, url, token }
@@ -48,7 +81,11 @@ impl Served {
 
     /// `line` is a method and a path.
     pub fn call(&self, line: &str, body: Option<&Value>) -> (u16, Value) {
-        let (status, text) = request(&line.replacen(" /", &format!(" {}/", self.url), 1), &self.token, body);
+        self.call_as(&self.token, line, body)
+    }
+
+    pub fn call_as(&self, token: &str, line: &str, body: Option<&Value>) -> (u16, Value) {
+        let (status, text) = request(&line.replacen(" /", &format!(" {}/", self.url), 1), token, body);
         (status, serde_json::from_str(&text).unwrap_or(text.into()))
     }
 

@@ -1,27 +1,27 @@
-//! `tests/types.toml`: one list of distinct values, spelled in several types. Every spelling must equal
+//! `dialects/checks/types.toml`: one list of distinct values, spelled in several types. Every spelling must equal
 //! every other, value by value, and differ from it in every other value.
 
 use serde::Deserialize;
 
 use super::database::pairs;
-use super::{Engine, Folder, algorithms, check_all};
+use super::{Database, Engine, Folder, algorithms, check_all};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Kind {
-    name: String,
+pub(super) struct Kind {
+    pub name: String,
     /// SQL literals, for the types that do not give their own.
     #[serde(default)]
     values: Vec<String>,
-    types: Vec<Spelling>,
+    pub types: Vec<Spelling>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Spelling {
-    engine: Engine,
+pub(super) struct Spelling {
+    pub engine: Engine,
     #[serde(rename = "type")]
-    type_name: String,
+    pub type_name: String,
     values: Option<Vec<String>>,
     /// Statements to run first.
     #[serde(default)]
@@ -31,13 +31,21 @@ struct Spelling {
 }
 
 pub fn check(engines: &[Engine]) {
+    check_all(kinds(engines), |kind| kind.faults(engines));
+}
+
+/// The kinds, each with only its spellings in these engines. `WHYDIFF_KINDS`, such as `json,bytes`, narrows them.
+pub(super) fn kinds(engines: &[Engine]) -> Vec<Kind> {
     #[derive(Deserialize)]
     struct File {
         kind: Vec<Kind>,
     }
     let is_mariadb = engines.contains(&Engine::Mysql)
         && Folder::new().database(Engine::Mysql).value("select version()").contains("MariaDB");
-    let mut kinds = toml::from_str::<File>(include_str!("../types.toml")).unwrap().kind;
+    let mut kinds = toml::from_str::<File>(include_str!("../../dialects/checks/types.toml")).unwrap().kind;
+    if let Ok(names) = std::env::var("WHYDIFF_KINDS") {
+        kinds.retain(|kind| names.split(',').any(|name| name == kind.name));
+    }
     for kind in &mut kinds {
         // An engine that has another's types takes its spellings.
         for (own, parent) in
@@ -56,11 +64,11 @@ pub fn check(engines: &[Engine]) {
         kind.types.iter().any(|spelling| pairs(engines).contains(&(spelling.engine, spelling.engine)))
             || !engines.iter().any(|engine| engine.is_warehouse())
     });
-    check_all(kinds, |kind| kind.faults(engines));
+    kinds
 }
 
 impl Kind {
-    fn table(&self, spelling: usize, side: &str) -> String {
+    pub fn table(&self, spelling: usize, side: &str) -> String {
         format!("type_{}_{spelling}_{side}", self.name.replace('-', "_"))
     }
 
@@ -69,9 +77,9 @@ impl Kind {
     }
 
     /// Row `(i, j)` holds value `i` in the source and value `j` in the target.
-    fn create(&self, folder: &Folder, index: usize) {
+    pub fn create(&self, database: &Database, index: usize) {
         let spelling = &self.types[index];
-        let (database, values) = (folder.database(spelling.engine), self.values(spelling));
+        let values = self.values(spelling);
         let cells = || (0..values.len()).flat_map(|i| (0..values.len()).map(move |j| (i, j)));
         if spelling.engine.is_warehouse() {
             spelling.setup.split_terminator(';').for_each(|statement| database.execute(statement));
@@ -104,7 +112,7 @@ impl Kind {
 
     fn faults(&self, engines: &[Engine]) -> Vec<String> {
         let folder = Folder::new();
-        (0..self.types.len()).for_each(|index| self.create(&folder, index));
+        (0..self.types.len()).for_each(|index| self.create(&folder.database(self.types[index].engine), index));
         let all =
             (0..self.types.len()).flat_map(|source| (source..self.types.len()).map(move |target| (source, target)));
         let mine = all.filter(|(source, target)| {

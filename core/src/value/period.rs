@@ -1,7 +1,7 @@
 //! Days, weeks, months, quarters and years.
 
 use jiff::ToSpan;
-use jiff::civil::Date;
+use jiff::civil::{Date, ISOWeekDate, Weekday};
 
 /// Parses `YYYY-MM-DD`, or `YYYY-MM` as the first day of that month.
 pub fn day(text: &str) -> Option<Date> {
@@ -28,6 +28,21 @@ pub fn label(day: Date, period: Period) -> String {
         Period::Month => day.strftime("%Y-%m").to_string(),
         Period::Quarter => format!("{:04}-Q{}", day.year(), (day.month() + 2) / 3),
         Period::Year => format!("{:04}", day.year()),
+    }
+}
+
+/// The number of the period that has this label. Neighbouring periods of one length have neighbouring numbers.
+pub fn ordinal(label: &str) -> Option<i64> {
+    let (year, rest) = label.split_at_checked(4)?;
+    let year: i16 = year.parse().ok()?;
+    let days = |day: Date| day.duration_since(Date::MIN).as_hours() / 24;
+    match rest.split_at_checked(2) {
+        None => rest.is_empty().then_some(year.into()),
+        Some(("-Q", quarter)) => Some(i64::from(year) * 4 + i64::from(quarter.parse::<u8>().ok()?)),
+        Some(("-W", week)) => Some(days(ISOWeekDate::new(year, week.parse().ok()?, Weekday::Monday).ok()?.date()) / 7),
+        _ if label.len() == 7 => Some(i64::from(year) * 12 + i64::from(day(label)?.month())),
+        _ if label.len() == 10 => day(label).map(days),
+        _ => None,
     }
 }
 
@@ -79,6 +94,10 @@ mod tests {
     fn periods_and_spans() {
         let labels = Period::ALL.map(|period| label(start(day("2033-01-02").unwrap(), period), period));
         assert_eq!(labels, ["2033-01-02", "2032-W53", "2033-01", "2033-Q1", "2033"]);
+        let neighbours =
+            [("2032-12-31", "2033-01-01"), ("2032-W53", "2033-W01"), ("2032-12", "2033-01"), ("2032-Q4", "2033-Q1")];
+        assert!(neighbours.iter().all(|(first, next)| ordinal(next).unwrap() - ordinal(first).unwrap() == 1));
+        assert_eq!([ordinal("2033"), ordinal("infinity"), ordinal("#1")], [Some(2033), None, None]);
         let spans = [("2031-04", "2031-06"), ("2031-01", "2031-12"), ("2031-05", "2031-05"), ("2031-05", "2031-07")];
         assert_eq!(spans.map(|(first, last)| span(first, last)), ["2031-Q2", "2031", "2031-05", "2031-05 to 2031-07"]);
     }

@@ -197,6 +197,12 @@ impl Reading {
 
     fn timestamp<'a>(&self, text: &'a str) -> Option<Cow<'a, str>> {
         let zone = self.zone.as_ref().and_then(|name| TimeZone::get(name).ok()).unwrap_or(TimeZone::UTC);
+        // Some engines send an instant in UTC without saying so, and that is no local time.
+        if self.zone.is_some() && self.family == Family::Instant && time::has_offset(text) == Some(false) {
+            let utc = time::canonical_timestamp(text, &TimeZone::UTC)?;
+            let local = time::canonical_timestamp(&format!("{utc}Z"), &zone).map(Cow::into_owned);
+            return Some(local.map_or(utc, Cow::Owned));
+        }
         time::canonical_timestamp(text, &zone).or_else(|| {
             let spelling = self.spelling?;
             let is_compact = self.also.is_empty() && text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit());
@@ -264,6 +270,13 @@ mod tests {
         Family::Json,
         Family::Xml,
     ];
+
+    #[test]
+    fn an_instant_without_an_offset_is_in_utc() {
+        let in_tokyo = |family| Reading { zone: Some("Asia/Tokyo".into()), ..Reading::of(family) };
+        assert_eq!(in_tokyo(Family::Instant).canonical("2031-01-01 00:00:00"), "2031-01-01 09:00:00");
+        assert_eq!(in_tokyo(Family::Timestamp).canonical("2031-01-01 00:00:00"), "2031-01-01 00:00:00");
+    }
 
     proptest! {
         /// SQL relies on this when it compares unread text with canonical text.

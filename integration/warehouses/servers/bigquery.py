@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
+from urllib.parse import unquote
 
 import wasmtime
 from front import Request, Response, pages, serve
@@ -51,6 +52,7 @@ class Table:
 tables: dict[str, Table] = {}
 history: list[tuple[datetime, dict[str, Table]]] = []
 jobs: dict[str, Table | str] = {}
+bills: dict[str, int] = {}
 
 
 def call(method: str, request: Any, response: Any, known: dict[str, Table]) -> Any:
@@ -105,7 +107,8 @@ def information_schema(view: str) -> Table:
 
 def resolve(sql: str) -> tuple[str, dict[str, Table]]:
     """The statement with flat names, and the tables that it reads."""
-    sql, travel = sql.replace("`test`.", ""), r"`(\w+)` for system_time as of timestamp '([^']+)'"
+    sql = sql.replace("`shop`.", "").replace("`test`.", "")
+    travel = r"`(\w+)` for system_time as of timestamp '([^']+)'"
     times = {name: set() for name in re.findall(r"\w+", sql) if name in tables}
     for name, time in re.findall(travel, sql):
         times.setdefault(name, set()).add(time)
@@ -176,6 +179,7 @@ def insert(job: dict[str, Any]) -> Response:
             return Response(200, {**reference, "statistics": {"totalBytesProcessed": str(cost)}})
         if cost > int(query.get("maximumBytesBilled", cost)):
             return refusal("Query exceeded limit for bytes billed", "bytesBilledLimitExceeded")
+        bills[name] = cost
         is_write = sql.startswith(("create", "drop", "alter", "insert"))
         jobs[name] = (write(sql) or of_texts("", [])) if is_write else select(sql)
     except Exception as error:  # noqa: BLE001 (any failure is the client's to see)
@@ -183,23 +187,31 @@ def insert(job: dict[str, Any]) -> Response:
     return Response(200, reference)
 
 
+def field(name: str, kind: Any) -> dict[str, Any]:
+    if kind.type_kind == type_pb2.TYPE_ARRAY:
+        return field(name, kind.array_type.element_type) | {"mode": "REPEATED"}
+    members = [field(member.field_name, member.field_type) for member in kind.struct_type.field]
+    return {"name": name, "type": OLDER_NAMES.get(type_name(kind), type_name(kind)), "fields": members}
+
+
+def schema(table: Table) -> dict[str, Any]:
+    return {"fields": [field(column.name, column.type) for column in table.columns]}
+
+
+def description(name: str) -> Response:
+    """A table whose name starts with `keyed` has its first column declared as its key."""
+    if name not in tables:
+        return refusal("Not found: Table", "notFound", 404)
+    key = {"primaryKey": {"columns": [tables[name].columns[0].name]}} if name.startswith("keyed") else {}
+    return Response(200, {"type": "TABLE", "schema": schema(tables[name]), "tableConstraints": key})
+
+
 def results(result: Table | str, page: int) -> Response:
     if isinstance(result, str):
         return refusal(result, "invalidQuery")
-    fields = []
-    for column in result.columns:
-        kind = type_name(column.type)
-        inner = kind.removeprefix("ARRAY<").removesuffix(">")
-        fields.append(
-            {
-                "name": column.name,
-                "type": OLDER_NAMES.get(inner, inner),
-                "mode": "NULLABLE" if inner == kind else "REPEATED",
-            }
-        )
     rows = list(result.content.table_data.row)
     parts = pages(rows) or [[]]
-    body = {"jobComplete": True, "schema": {"fields": fields}, "totalRows": str(len(rows))}
+    body = {"jobComplete": True, "schema": schema(result), "totalRows": str(len(rows))}
     body["rows"] = [{"f": [{"v": text(cell)} for cell in row.cell]} for row in parts[page]]
     return Response(200, body | ({"pageToken": str(page + 1)} if page + 1 < len(parts) else {}))
 
@@ -210,9 +222,14 @@ def answer(request: Request) -> Response:
     with lock:
         if request.method == "POST":
             return insert(request.json())
+        kind, name = request.path.split("/")[-2:]
+        if kind == "tables":
+            return description(unquote(name))
         if request.query.get("location") != "EU":
             return refusal("Not found: Job", "notFound", 404)
-        return results(jobs[request.path.rsplit("/", 1)[1]], int(request.query.get("pageToken", 0)))
+        if kind == "jobs":
+            return Response(200, {"statistics": {"query": {"totalBytesBilled": str(bills[name])}}})
+        return results(jobs[name], int(request.query.get("pageToken", 0)))
 
 
 serve(answer)

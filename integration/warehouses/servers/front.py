@@ -52,7 +52,7 @@ def serve(answer: Callable[[Request], Response]) -> None:
             self.end_headers()
             self.wfile.write(sent)
 
-        do_POST = do_GET
+        do_POST = do_DELETE = do_GET
 
         def log_message(self, format: str, *args: Any) -> None:
             pass

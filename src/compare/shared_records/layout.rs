@@ -32,7 +32,7 @@ impl Layout {
     /// Pairs the columns as the plan is likely to. Returns `None` unless both sides are large delimited files whose
     /// columns can be paired without a look at the data.
     pub fn new(requests: Both<&LoadRequest>, selection: &Selection) -> Option<Self> {
-        let Both { source, target } = requests.map(|request| Body::open(request.path, request.options));
+        let Both { source, target } = requests.map(Body::open);
         let bodies = Both::new(source?, target?);
         let schemas = bodies.as_ref().map(|body| {
             let columns = names::of_header(&body.names).into_iter().map(|name| Column { name, ..Column::default() });
@@ -69,7 +69,7 @@ impl Layout {
 }
 
 /// The mapping with the key that was given, or else with the key that would be tried first.
-fn likely_mapping(selection: &Selection, schemas: Both<&Schema>) -> Option<Mapping> {
+pub fn likely_mapping(selection: &Selection, schemas: Both<&Schema>) -> Option<Mapping> {
     let pairing = Pairing::new(selection, schemas).ok()?;
     // Pairing the remaining columns would take samples of whole files.
     if selection.auto_map && pairing.free().all(|columns| !columns.is_empty()) {

@@ -1,9 +1,10 @@
-//! Loading two delimited files without the records that both have.
+//! Loading two delimited files, or two data frames, without the records that both have.
 //!
 //! Equal rows pair off first, so leaving such pairs out changes no count. Their cells still count toward what each
 //! column holds. Explanations get a sample of them, and have the files read again for anything more. If anything about
 //! the files is unusual, both are loaded whole instead.
 
+pub mod frames;
 mod layout;
 mod matching;
 mod scans;
@@ -26,6 +27,7 @@ use crate::util::side::{Both, Side};
 use crate::value::Domain;
 use layout::Layout;
 use matching::{Matched, Matcher};
+pub use scans::SharedInFiles;
 
 const SELECTED_TABLE: &str = "selected_rows";
 const SHARED_TABLE: &str = "shared_rows";
@@ -37,14 +39,15 @@ pub struct SharedRecords {
     pub sampled: Both<String>,
     /// Whether those samples have every row.
     pub is_sample_whole: bool,
-    /// For each side, a relation of the rows that `select` loaded from it.
-    pub selected: Both<String>,
-    /// For each side, a relation of the rows that only it has, and of the shared rows that `load` loaded.
+    /// For each side, a relation of all its rows. Of two files it has only the shared rows that have been loaded.
     pub whole: Both<String>,
-    layout: Layout,
-    /// For each block of the source, the positions of the records that are not shared.
-    skipped: Vec<Vec<u32>>,
-    store: Mutex<FileStore>,
+    /// `None` for frames, whose rows SQL can scan at any time.
+    pub files: Option<SharedInFiles>,
+    /// The key's columns, and then the other compared ones, by their positions in each side.
+    pairs: Vec<Both<usize>>,
+    key_count: usize,
+    /// Holds the batches that the relations of two frames read.
+    _scanned: Vec<Both<LoadedSide>>,
 }
 
 /// What two files share, before anything is loaded.
@@ -100,11 +103,17 @@ pub fn load(
         rows: matched.rows,
         sampled: relations(&|side| sample_tables[side].to_string())?,
         is_sample_whole: matched.is_sample_whole,
-        selected: relations(&|_| SELECTED_TABLE.to_string())?,
         whole: relations(&|side| with_shared_rows(&layout, side, requests[side].table))?,
-        layout,
-        skipped: matched.skipped,
-        store: Mutex::new(store.try_clone()?),
+        pairs: layout.pairs.clone(),
+        key_count: layout.key_count,
+        files: Some(SharedInFiles {
+            selected: relations(&|_| SELECTED_TABLE.to_string())?,
+            rows: matched.rows,
+            layout,
+            skipped: matched.skipped,
+            store: Mutex::new(store.try_clone()?),
+        }),
+        _scanned: Vec::new(),
     };
     Ok((
         loaded.map(|(relation, schema)| LoadedSide { relation, schema: Some(schema), ..LoadedSide::default() }),
@@ -143,9 +152,9 @@ impl SharedRecords {
         let is_spelled_once = |(pair, column): (&Both<usize>, &ColumnPlan)| {
             let mut tally = source[pair.source].file.as_ref().map(|file| file.tally).unwrap_or_default();
             tally += target[pair.target].file.as_ref().map(|file| file.tally).unwrap_or_default();
-            column.domain() == Domain::Text || tally.has_one_spelling()
+            self.files.is_none() || column.domain() == Domain::Text || tally.has_one_spelling()
         };
-        self.layout.pairs.split_at(self.layout.key_count) == (&plan.mapping.keys[..], &plan.mapping.values[..])
+        self.pairs.split_at(self.key_count) == (&plan.mapping.keys[..], &plan.mapping.values[..])
             && plan.mapping.keys.iter().zip(plan.keys()).all(is_spelled_once)
             && plan.columns.iter().all(|column| column.same_text_is_equal)
     }
@@ -153,7 +162,7 @@ impl SharedRecords {
 
 /// The rows that were loaded are compared by another algorithm, and those that were left out count as unchanged.
 pub struct WithSharedRecords<'s> {
-    pub shared: &'s SharedRecords,
+    pub rows_left_out: u64,
     pub rest: &'s dyn DiffAlgorithm,
 }
 
@@ -166,6 +175,6 @@ impl DiffAlgorithm for WithSharedRecords<'_> {
     ) -> Result<Comparison<'a>> {
         // A sample of the differing rows would not line up with the sample that was kept of the files.
         let found = self.rest.run(&Job { needs_every_row: true, ..*job }, sessions, key_counts)?;
-        Ok(Comparison { totals: found.totals.map(|rows| rows + self.shared.rows), ..found })
+        Ok(Comparison { totals: found.totals.map(|rows| rows + self.rows_left_out), ..found })
     }
 }

@@ -1,18 +1,31 @@
 //! Reading a file again, to answer a question about all of its rows without loading them.
 
 use std::borrow::Cow;
+use std::sync::Mutex;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{SELECTED_TABLE, SHARED_TABLE, SharedRecords, file_changed_error};
+use super::layout::Layout;
+use super::{SELECTED_TABLE, SHARED_TABLE, file_changed_error};
 use crate::expr::RowFilter;
 use crate::files::delimited::{Splitter, records};
-use crate::files::{Cell, LoadRequest};
+use crate::files::{Cell, FileStore, LoadRequest};
 use crate::plan::Plan;
 use crate::util::error::{Error, Result};
-use crate::util::side::Side;
+use crate::util::side::{Both, Side};
 use crate::util::stop::Stop;
 use crate::value::{Cells, Reading};
+
+/// Where in two delimited files their shared records are.
+pub struct SharedInFiles {
+    /// For each side, a relation of the rows that `select` loaded from it.
+    pub selected: Both<String>,
+    pub(super) rows: u64,
+    pub(super) layout: Layout,
+    /// For each block of the source, the positions of the records that are not shared.
+    pub(super) skipped: Vec<Vec<u32>>,
+    pub(super) store: Mutex<FileStore>,
+}
 
 /// Evaluates filters on the records of one file.
 struct Evaluator<'a> {
@@ -45,7 +58,7 @@ impl Evaluator<'_> {
     }
 }
 
-impl SharedRecords {
+impl SharedInFiles {
     fn evaluator<'a>(&'a self, plan: &'a Plan, side: Side, filters: &[RowFilter]) -> Evaluator<'a> {
         let body = &self.layout.bodies[side];
         let (mut is_read, mut operands) = (vec![false; body.names.len()], vec![None; plan.operand_count(side)]);

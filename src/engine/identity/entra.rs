@@ -1,13 +1,13 @@
 //! Getting tokens from Microsoft Entra ID for SQL Server, Azure SQL and Fabric.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use url::Url;
 
-use super::{Grant, Token};
+use super::{Grant, Token, output_of};
 use crate::engine::address::{Address, variable};
 use crate::util::error::{Context, Error, Kind, Result};
-use crate::util::phrase::{shortened, suggestion};
+use crate::util::phrase::suggestion;
 use crate::util::stop::Stop;
 
 const RESOURCE: &str = "https://database.windows.net/";
@@ -32,7 +32,7 @@ const CHAIN_LENGTH: usize = 4;
 /// A token is needed only to log in, so each connection gets a new one.
 pub fn sign_in(address: &Address, method: &str, stop: &Stop) -> Result<String> {
     let (_, method) = METHODS.iter().find(|(name, _)| *name == method).ok_or_else(|| {
-        let names = [&METHODS.map(|(name, _)| name)[..], &["sql"]].concat();
+        let names = [&METHODS.map(|(name, _)| name)[..], &["sql", "windows"]].concat();
         Error::new(format!("there is no way to sign in named `{method}`")).hint(suggestion(method, &names, "ways"))
     })?;
     Ok(method(address, stop).map_err(|error| error.within("cannot sign in with Entra ID"))?.text)
@@ -106,12 +106,9 @@ fn managed_identity(address: &Address, stop: &Stop) -> Result<Token> {
 fn cli(address: &Address, _: &Stop) -> Result<Token> {
     let mut command = Command::new(if cfg!(windows) { "az.cmd" } else { "az" });
     command.args(["account", "get-access-token", "--resource", RESOURCE, "--query", "accessToken", "--output", "tsv"]);
-    let output = command.args(tenant(address).map(|tenant| format!("--tenant={tenant}"))).stdin(Stdio::null()).output();
-    let output = output.context("cannot run `az`")?;
-    if !output.status.success() {
-        return Err(Error::new(shortened(String::from_utf8_lossy(&output.stderr).trim(), 300)).hint("run `az login`"));
-    }
-    Ok(Token { text: String::from_utf8_lossy(&output.stdout).trim().to_string(), lifetime: None })
+    command.args(tenant(address).map(|tenant| format!("--tenant={tenant}")));
+    let printed = output_of(&mut command).map_err(|error| error.hint("run `az login`"))?;
+    Ok(Token { text: String::from_utf8_lossy(&printed).trim().to_string(), lifetime: None })
 }
 
 fn password(address: &Address, stop: &Stop) -> Result<Token> {

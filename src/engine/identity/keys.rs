@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::signature::{KeyPair, RsaKeyPair};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use pkcs8::{EncryptedPrivateKeyInfoRef, PrivateKeyInfoRef, SecretDocument};
 use serde_json::Value;
@@ -21,8 +22,17 @@ pub struct PrivateKey {
 }
 
 impl PrivateKey {
-    pub fn read(pem: &str, password: Option<&str>) -> Result<Self> {
-        let (label, document) = SecretDocument::from_pem(pem.trim()).map_err(|_| Error::new(NOT_A_KEY))?;
+    /// Reads PEM, or PKCS #8 in bare Base64, as dbt allows.
+    pub fn read(text: &str, password: Option<&str>) -> Result<Self> {
+        let bare = || {
+            let document =
+                SecretDocument::try_from(BASE64_STANDARD.decode(text.split_whitespace().collect::<String>()).ok()?)
+                    .ok()?;
+            let is_plain = document.decode_msg::<PrivateKeyInfoRef>().is_ok();
+            Some((if is_plain { "PRIVATE KEY" } else { "ENCRYPTED PRIVATE KEY" }, document))
+        };
+        let (label, document) =
+            SecretDocument::from_pem(text.trim()).ok().or_else(bare).ok_or_else(|| Error::new(NOT_A_KEY))?;
         let unwrapped = |document: &SecretDocument| {
             let info: PrivateKeyInfoRef = document.decode_msg().map_err(|_| Error::new(NOT_A_KEY))?;
             Ok(Self { der: info.private_key.as_bytes().to_vec() })

@@ -1,26 +1,51 @@
 //! Signing in to cloud services: getting tokens, and new ones before they expire.
 
+pub mod browser;
+pub mod databricks;
 pub mod entra;
 pub mod google;
 mod keys;
+mod per_process;
+pub mod redshift;
 pub mod snowflake;
+pub mod snowflake_connections;
+pub mod snowflake_login;
 
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use url::Url;
 
 use super::address::Address;
-use crate::util::error::{Kind, Result};
+use crate::util::error::{Context, Error, Kind, Result};
 use crate::util::http::{Http, Reply, Resend, trusted_url};
+use crate::util::phrase::shortened;
 use crate::util::stop::Stop;
 
 /// The wait for a cloud platform's token service is short, because the service is either local or absent.
 const PLATFORM_CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
+#[derive(Clone)]
 pub struct Token {
     pub text: String,
     lifetime: Option<Duration>,
+}
+
+/// Marks a failure to sign in as one that no later statement can get past.
+pub fn denied(error: Error) -> Error {
+    let kind = if error.kind == Kind::Final { Kind::Denied } else { error.kind };
+    error.of_kind(kind).within("cannot sign in")
+}
+
+/// Runs a vendor's own command, and returns what it printed.
+fn output_of(command: &mut Command) -> Result<Vec<u8>> {
+    let name = command.get_program().to_string_lossy().into_owned();
+    let output = command.stdin(Stdio::null()).output().context(format!("cannot run `{name}`"))?;
+    if !output.status.success() {
+        return Err(Error::new(shortened(String::from_utf8_lossy(&output.stderr).trim(), 300)));
+    }
+    Ok(output.stdout)
 }
 
 type Source = Box<dyn FnMut(&Stop) -> Result<Token> + Send>;
@@ -46,10 +71,7 @@ impl Bearer {
         let is_stale =
             self.current.as_ref().is_none_or(|(_, until)| until.is_some_and(|until| until <= Instant::now()));
         if is_stale && let Some(source) = self.source.as_mut() {
-            let token = source(stop).map_err(|error| match error.kind {
-                Kind::Final => error.of_kind(Kind::Denied).within("cannot sign in"),
-                _ => error.within("cannot sign in"),
-            })?;
+            let token = source(stop).map_err(denied)?;
             let renew_at = token.lifetime.and_then(|lifetime| Instant::now().checked_add(lifetime / 5 * 4));
             self.current = Some((token.text, renew_at));
         }
@@ -102,6 +124,10 @@ impl Grant {
     }
 
     fn request(&self, stop: &Stop) -> Result<Token> {
+        Token::from_reply(&self.send(stop)?)
+    }
+
+    fn send(&self, stop: &Stop) -> Result<Reply> {
         let http = Http::new(&self.endpoint, self.address.connect_timeout, self.address.get("ca").as_deref())?;
         let request = |_| {
             let mut request = http.client.post(self.endpoint.clone()).form(&self.form);
@@ -110,7 +136,7 @@ impl Grant {
             }
             Ok(request)
         };
-        Token::from_reply(&http.send(Resend::Freely, stop, request)?)
+        http.send(Resend::Freely, stop, request)
     }
 
     pub fn into_bearer(self) -> Bearer {

@@ -15,7 +15,9 @@ use crate::util::stop::Stop;
 use crate::util::waiting::cleanup_stop;
 
 /// The settings for how results are sent. The server buffers them, so an error comes as a status and not among rows.
-const PROTOCOL: [(&str, &str); 7] = [
+const PROTOCOL: [(&str, &str); 8] = [
+    // A profile may turn these on, and a long statement then sends more headers than the client accepts.
+    ("send_progress_in_http_headers", "0"),
     ("default_format", "JSONCompactEachRow"),
     ("wait_end_of_query", "1"),
     ("http_write_exception_in_output_format", "0"),

@@ -59,15 +59,17 @@ pub fn connect(connection: &Connection) -> Result<Trino> {
     if has_secret && !has_tls && !is_loopback(&root) {
         return Err(Error::new("a password or token needs TLS").hint("drop ssl=false"));
     }
-    let user = address.user().or_else(|| variable("TRINO_USER")).unwrap_or("whydiff".into());
+    let named = address.user().or_else(|| variable("TRINO_USER"));
+    let user = named.clone().unwrap_or("whydiff".into());
     let mut headers = vec![
-        ("X-Trino-User", user.clone()),
         ("X-Trino-Source", "whydiff".into()),
         ("X-Trino-Client-Tags", address.tag()),
         ("X-Trino-Time-Zone", "UTC".into()),
         // Without this header, times are described and sent as if they had three digits of a second.
         ("X-Trino-Client-Capabilities", "PARAMETRIC_DATETIME".into()),
     ];
+    // A token names its own user, and Trino takes another name beside it for an attempt to impersonate that one.
+    headers.extend((named.is_some() || token.is_none()).then(|| ("X-Trino-User", user.clone())));
     headers.extend(address.part(0).map(|catalog| ("X-Trino-Catalog", catalog)));
     headers.extend(address.part(1).map(|schema| ("X-Trino-Schema", schema)));
     let http = Http::new(&root, address.connect_timeout, address.get("ca").as_deref())?;

@@ -37,6 +37,9 @@ fn of_numbers(sample: &Sample) -> Vec<Cause> {
             .filter(|digits| *digits < decimals(source) && (target != "0" || *digits >= 0));
         digits.flat_map(|digits| ROUNDINGS.map(|rounding| vec![Step::Round(digits, rounding)])).collect::<Vec<_>>()
     });
+    // Where rounding to 1 place and to 2 give the same targets, the finer one contradicts fewer of the unchanged rows.
+    let places_of = |steps: &[Step]| if let [Step::Round(places, _)] = steps { *places } else { 0 };
+    votes.sort_by_key(|(steps, count)| std::cmp::Reverse((*count, places_of(steps))));
     votes.truncate(4);
     // Cash rounding and the like are tried only on targets whose last nonzero digit is 5, since rounding to a power of
     // ten could explain the others.

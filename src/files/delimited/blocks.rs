@@ -11,8 +11,8 @@ use rayon::prelude::*;
 
 use super::SAMPLE_BYTES;
 use super::layout::plain_marks;
+use crate::files::LoadRequest;
 use crate::files::source::Source;
-use crate::spec::FileOptions;
 use crate::util::error::Result;
 use crate::util::stop::Stop;
 
@@ -76,7 +76,8 @@ impl Blocks {
 
 impl Body {
     /// Returns `None` unless the file is large, and starts with a header that names each of several columns.
-    pub fn open(path: &str, options: &FileOptions) -> Option<Self> {
+    pub fn open(request: &LoadRequest) -> Option<Self> {
+        let (path, options) = (request.file()?, request.options);
         let file = std::fs::metadata(path).ok()?;
         if !file.is_file() || file.len() < MIN_FILE_BYTES || options.encoding.is_some() || options.sheet.is_some() {
             return None;

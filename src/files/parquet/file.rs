@@ -4,14 +4,15 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::file::metadata::ParquetStatisticsPolicy;
-use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor, SchemaDescriptor, Type, TypePtr};
+use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor, Type, TypePtr};
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
 use duckdb::arrow::array::RecordBatch;
-use duckdb::arrow::datatypes::{DataType, Field};
+use duckdb::arrow::datatypes::Field;
 
+use crate::files::arrow::shapes::shape;
 use crate::util::error::{Context, Result};
 use crate::value::{Family, Shape};
 
@@ -30,7 +31,7 @@ impl ParquetFile {
         let file = File::open(path).context(UNREADABLE)?;
         let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new()).context(UNREADABLE)?;
         let (mut leaves, geometries) = (metadata.parquet_schema().columns().iter(), geometry_columns(&metadata));
-        let of_field = |field: &Arc<Field>| match shape(field.data_type(), &mut leaves) {
+        let of_field = |field: &Arc<Field>| match shape(field, &mut |_| annotated(leaves.next()?)) {
             Some(Shape::Scalar(Family::Binary)) if geometries[field.name()]["encoding"] == "WKB" => {
                 Some(Shape::Scalar(Family::Geometry))
             }
@@ -83,52 +84,13 @@ fn geometry_columns(metadata: &ArrowReaderMetadata) -> serde_json::Value {
     listed.map_or(serde_json::Value::Null, |listed: serde_json::Value| listed["columns"].clone())
 }
 
-/// The shape of a field. It takes its leaves from `leaves`, which come in the same order as Arrow's fields.
-fn shape<'a>(data_type: &DataType, leaves: &mut impl Iterator<Item = &'a ColumnDescPtr>) -> Option<Shape> {
-    let mut inner = |field: &Arc<Field>| shape(field.data_type(), leaves).unwrap_or(Shape::Scalar(Family::Json));
-    match (data_type, children(data_type)) {
-        (DataType::Dictionary(_, values), _) => shape(values, leaves),
-        (DataType::Map(..), [key, value]) => Some(Shape::Map(Box::new(inner(key)), Box::new(inner(value)))),
-        (DataType::Struct(_), fields) => {
-            Some(Shape::Record(fields.iter().map(|field| (field.name().clone(), inner(field))).collect()))
-        }
-        (_, [element]) => Some(Shape::List(Box::new(inner(element)))),
-        _ => scalar_shape(data_type, leaves.next()?),
+/// The family of a leaf whose Arrow type does not show it.
+fn annotated(leaf: &ColumnDescriptor) -> Option<Family> {
+    match (leaf.logical_type_ref(), leaf.converted_type()) {
+        (Some(LogicalType::Uuid), _) => Some(Family::Uuid),
+        (Some(LogicalType::Geometry(_) | LogicalType::Geography(_)), _) => Some(Family::Geometry),
+        (Some(LogicalType::Json), _) | (_, ConvertedType::JSON) => Some(Family::Json),
+        (Some(LogicalType::Enum), _) | (_, ConvertedType::ENUM) => Some(Family::Text),
+        _ => None,
     }
-}
-
-/// The fields of a struct, the element of a list, or the key and the value of a map.
-pub fn children(data_type: &DataType) -> &[Arc<Field>] {
-    use DataType::*;
-    match data_type {
-        Struct(fields) => fields,
-        Map(entries, _) => children(entries.data_type()),
-        List(element) | LargeList(element) | FixedSizeList(element, _) | ListView(element) | LargeListView(element) => {
-            std::slice::from_ref(element)
-        }
-        _ => &[],
-    }
-}
-
-fn scalar_shape(data_type: &DataType, leaf: &ColumnDescriptor) -> Option<Shape> {
-    use DataType::*;
-    Some(Shape::Scalar(match (data_type, leaf.logical_type_ref(), leaf.converted_type()) {
-        (Null, ..) => return None,
-        (Duration(_), ..) => return Some(Shape::Duration),
-        (_, Some(LogicalType::Uuid), _) => Family::Uuid,
-        (_, Some(LogicalType::Geometry(_) | LogicalType::Geography(_)), _) => Family::Geometry,
-        (_, Some(LogicalType::Json), _) | (.., ConvertedType::JSON) => Family::Json,
-        (_, Some(LogicalType::Enum), _) | (.., ConvertedType::ENUM) | (Utf8 | LargeUtf8 | Utf8View, ..) => Family::Text,
-        (Boolean, ..) => Family::Boolean,
-        (Float16 | Float32, ..) => Family::Float32,
-        (Float64, ..) => Family::Float64,
-        (Decimal32(..) | Decimal64(..) | Decimal128(..) | Decimal256(..), ..) => Family::Decimal,
-        (Date32 | Date64, ..) => Family::Date,
-        (Timestamp(_, None), ..) => Family::Timestamp,
-        (Timestamp(_, Some(_)), ..) => Family::Instant,
-        (Time32(_) | Time64(_), ..) => Family::Time,
-        (Interval(_), ..) => Family::Interval,
-        _ if data_type.is_integer() => Family::Integer,
-        _ => Family::Binary,
-    }))
 }

@@ -12,8 +12,9 @@ use std::sync::Arc;
 use duckdb::arrow::array::{Array, ArrayRef, AsArray, make_array};
 use duckdb::arrow::datatypes::{DataType, Field, TimeUnit};
 
-use super::cells::int96_nanos;
-use super::file::{ParquetFile, children};
+use super::file::ParquetFile;
+use crate::files::arrow::cells::int96_nanos;
+use crate::files::arrow::shapes::children;
 use crate::files::source::Source;
 use crate::util::error::Result;
 use crate::util::stop::Stop;

@@ -3,11 +3,10 @@
 //! The `parquet` crate reads every footer. DuckDB then scans the files in place if it is known to read all of their
 //! columns exactly. Otherwise the crate reads them into Arrow batches, and their cells are loaded as exact text.
 
-mod cells;
 mod file;
 mod in_place;
 
-use super::cell::Cell;
+use super::arrow::cells;
 use super::loader::Loader;
 use super::names;
 use super::source::Source;
@@ -50,15 +49,7 @@ fn read(file: &ParquetFile, loader: &mut Loader) -> Result<()> {
         }
         for row in 0..batch.num_rows() {
             for (position, family, texts) in &columns {
-                // Decimals are tallied, to find the type that a user's SQL can see them as.
-                let cell = |text| {
-                    if matches!(family, Family::Decimal | Family::Integer) {
-                        Cell::Text(text)
-                    } else {
-                        Cell::Typed(text)
-                    }
-                };
-                loader.push(*position, texts[row].as_deref().map_or(Cell::Null, cell));
+                loader.push(*position, cells::cell(*family, texts[row].as_deref()));
             }
             loader.end_row()?;
         }

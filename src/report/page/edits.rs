@@ -12,7 +12,7 @@ const MAX_EDITS: usize = 3;
 const CONTEXT: usize = 40;
 
 /// A piece of text, and whether it changed.
-type Piece = (String, bool);
+pub type Piece = (String, bool);
 
 /// Returns the pieces of the source's value and of the target's. A side that is NULL gives `None`.
 pub fn highlighted(source: Option<&str>, target: Option<&str>) -> [Option<Vec<Piece>>; 2] {

@@ -1,7 +1,10 @@
-//! The report as one HTML file. `web/report.html` lays it out, and escapes all that it is given.
+//! The report as one HTML file. The templates in `web/report/` lay it out, and escape all that they are given.
 
 mod edits;
 mod plots;
+mod samples;
+
+use std::collections::{HashMap, HashSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::syntax::SyntaxConfig;
@@ -11,16 +14,23 @@ use sha2::{Digest, Sha256};
 
 use super::batch::{Batch, Entry};
 use super::notes::{check_words, counts, key, missed, missed_words, notes, root_causes, sides};
-use super::{Cell, Cluster, Report, Sample, Status, basis, effects};
+use super::{Cluster, Commands, Report, basis, effects};
+use crate::spec::Algorithm;
 use crate::util::error::{Context, Result};
 use crate::util::phrase::{counted, grouped, printable};
 use crate::util::transcript::SentStatement;
+use samples::sample;
 
-const LAYOUT: &str = include_str!("../../../web/report.html");
-pub const STYLE: &str = include_str!("../../../web/report.css");
-const SCRIPT: &str = include_str!("../../../web/report.js");
-/// The most cells that are shown of one sample row.
-const MAX_SAMPLE_CELLS: usize = 8;
+macro_rules! file {
+    ($name:literal) => {
+        include_str!(concat!("../../../web/report/", $name))
+    };
+}
+
+/// The macros come before the layout that calls them.
+const LAYOUT: &str = concat!(file!("parts.html"), file!("evidence.html"), file!("plots.html"), file!("page.html"));
+pub const STYLE: &str = file!("style.css");
+const SCRIPT: &str = concat!(file!("filter.js"), file!("navigation.js"), file!("copy.js"));
 
 /// The sources of a Content Security Policy that let the page's own script and style run, and no other.
 pub fn inline_sources() -> [String; 2] {
@@ -59,18 +69,17 @@ fn make_printable(value: &mut Value) {
 }
 
 fn entry(entry: &Entry) -> Value {
-    json!({ "name": entry.name, "word": entry.status_word(), "summary": entry.short_summary(), "report": entry.report().map(report) })
+    json!({ "name": entry.name, "word": entry.status_word(), "summary": entry.short_summary(), "report": entry.report().map(|own| report(own, &entry.commands)) })
 }
 
-fn report(report: &Report) -> Value {
+fn report(report: &Report, commands: &Commands) -> Value {
     let roots = root_causes(report);
     let causes: Vec<&Cluster> = roots.iter().flat_map(|(root, beneath)| [&[*root], &beneath[..]].concat()).collect();
     let unexplained = causes.iter().filter(|cluster| cluster.is_unexplained()).count();
     let largest = causes.iter().map(|cluster| cluster.rows).max().unwrap_or(0);
     let mut notes = notes(report);
     notes.retain(|(heading, _)| !matches!(*heading, "Schema" | "Renamed" | "Total"));
-    let mut columns: Vec<_> = report.columns.iter().collect();
-    columns.sort_by_key(|column| std::cmp::Reverse(column.changed));
+    let changed: HashMap<&str, u64> = report.columns.iter().map(|column| (&*column.source, column.changed)).collect();
     let mut spec = json!({ "key": report.key, "algorithm": report.algorithm, "compared": report.compared });
     drop_unset(&mut spec);
     let statement = |ran: &SentStatement| json!({ "engine": ran.engine, "times": ran.times, "lines": lines(&ran.sql) });
@@ -80,7 +89,7 @@ fn report(report: &Report) -> Value {
         "counts": counts(report),
         "rows": report.rows,
         "headline": headline(roots.len() - unexplained, unexplained),
-        "causes": causes.iter().map(|cluster| cause(cluster, largest)).collect::<Vec<_>>(),
+        "causes": causes.iter().map(|cluster| cause(cluster, largest, commands)).collect::<Vec<_>>(),
         "basis": basis::notes(report),
         "missed": missed(report).map(|(cluster, conversion)| json!({
             "words": missed_words(cluster, conversion),
@@ -88,9 +97,12 @@ fn report(report: &Report) -> Value {
         })).collect::<Vec<_>>(),
         "totals": report.totals.iter().map(|total| json!({ "sums": total, "parts": effects::lines(report, total) })).collect::<Vec<_>>(),
         "notes": notes,
-        "columns": columns,
+        "columns": columns(report),
+        "is_profile": report.algorithm == Algorithm::Profile,
+        "values_withheld": report.values_withheld || (!causes.is_empty() && causes.iter().all(|cause| cause.samples.is_empty())),
         "schema": report.schema,
-        "distributions": plots::distributions(&report.distributions),
+        "distributions": plots::distributions(&report.distributions, |name| changed.get(name).copied().unwrap_or(0)),
+        "timeline": report.over_time.as_ref().map(plots::timeline),
         "over_time": report.over_time.as_ref().map(plots::breakdown),
         "partitions": report.partitions.as_ref().map(plots::breakdown),
         "spec": lines(&format!("{spec:#}")),
@@ -100,6 +112,26 @@ fn report(report: &Report) -> Value {
         "run": { "tool": report.run.tool, "started": report.run.started, "consistency": report.run.consistency },
         "cost": report.cost,
     })
+}
+
+/// The compared columns, with the most changed first. A profile may show a difference that it cannot count.
+fn columns(report: &Report) -> Vec<Value> {
+    let has_moved = report
+        .distributions
+        .iter()
+        .filter(|own| report.algorithm == Algorithm::Profile && plots::shows_a_difference(own));
+    let moved: HashSet<&String> = has_moved.map(|own| &own.column.source).collect();
+    let mut columns: Vec<_> = report.columns.iter().collect();
+    columns.sort_by_key(|column| std::cmp::Reverse(column.changed));
+    columns
+        .into_iter()
+        .map(|own| json!({ "names": own, "differs": own.changed > 0 || moved.contains(&own.source) }))
+        .collect()
+}
+
+/// SQL or a command. `exact` is what is copied, and is encoded so that nothing in it is spelled out or normalized.
+fn copyable(text: &str) -> Value {
+    json!({ "lines": text.split('\n').collect::<Vec<_>>(), "exact": BASE64_STANDARD.encode(text) })
 }
 
 fn drop_unset(value: &mut Value) {
@@ -123,46 +155,28 @@ fn headline(explained: usize, unexplained: usize) -> String {
     }
 }
 
-fn cause(cluster: &Cluster, largest: u64) -> Value {
+fn cause(cluster: &Cluster, largest: u64, commands: &Commands) -> Value {
     json!({
         "id": cluster.id,
         "labels": cluster.labels,
         "urgency": cluster.labels.first().map(|label| label.urgency()),
         "words": cluster.summary_without_condition(),
-        "where": cluster.condition,
+        "label": cluster.label_word(),
+        "where": cluster.condition.as_deref().map(copyable),
         "rows": cluster.rows,
         "share": plots::percent(cluster.rows, largest),
         "estimated": cluster.estimated,
-        "rule": cluster.rule,
+        "rule": cluster.rule.as_deref().map(copyable),
         "is_consequence": cluster.caused_by.is_some(),
-        "formula": cluster.formula,
+        "formula": cluster.formula.as_deref().map(copyable),
         "check": cluster.check.map(check_words),
         "extent": cluster.extent,
         "confidence": (cluster.confidence * 100.0).round() as u64,
         "context": cluster.context,
+        "repair": commands.repair.as_ref().map(|command| copyable(&format!("{command} {}", cluster.repair_options()))),
+        "all_rows": copyable(format!("{} {}", commands.compare.as_deref().unwrap_or_default(), cluster.rows_options()).trim_start()),
+        "has_command": commands.compare.is_some(),
         "suggestion": cluster.suggestion,
         "samples": cluster.samples.iter().map(sample).collect::<Vec<_>>(),
-    })
-}
-
-fn sample(sample: &Sample) -> Value {
-    let is_lone = matches!(sample.status, Status::Removed | Status::Added);
-    let cell = |cell: &Cell| {
-        if is_lone {
-            json!({ "column": cell.column, "value": cell.source.as_ref().or(cell.target.as_ref()) })
-        } else {
-            json!({
-                "column": cell.column,
-                "sides": edits::highlighted(cell.source.as_deref(), cell.target.as_deref()),
-                "expected": Vec::from_iter(&cell.expected),
-            })
-        }
-    };
-    json!({
-        "status": sample.status,
-        "is_lone": is_lone,
-        "key": sample.key.iter().collect::<Vec<_>>(),
-        "cells": sample.cells.iter().take(MAX_SAMPLE_CELLS).map(cell).collect::<Vec<_>>(),
-        "more": sample.cells.len().saturating_sub(MAX_SAMPLE_CELLS),
     })
 }

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use crate::db::{ListedTable, list_tables};
-use crate::files::{Sheet, sheets};
-use crate::spec::{Origin, SideSettings, Spec, SpecFile};
+use crate::files::{Sheet, catalog_tables, remote_tables, sheets};
+use crate::spec::{Driver, Origin, SideSettings, Spec, SpecFile};
 use crate::util::error::{Context, Error, Result};
 use crate::util::paths::{file_name, file_stem, files_named, has_data_extension, parts};
 use crate::util::side::Both;
 use crate::util::stop::Stop;
+use crate::util::storage;
 
 /// Where a side's tables are: the path of a folder or a workbook with no schema, or else a connection and a schema.
 pub type Place<'a> = (&'a str, Option<&'a str>);
@@ -53,12 +54,21 @@ impl Optional {
 /// Lists the tables in a place.
 /// With `splits_workbooks`, a workbook in a folder gives a table for each sheet, if it has several.
 pub fn members((place, schema): Place, splits_workbooks: bool, file: &SpecFile, stop: &Stop) -> Result<Vec<Member>> {
+    if storage::is_remote(place) {
+        return of_remote_folder(place, stop).map_err(|error| error.within(storage::shown(place)));
+    }
     if let Some(schema) = schema {
+        let connection = file.connection(place)?.0;
+        if connection.driver == Driver::Iceberg {
+            let side = |name: &str| SideSettings::table(place, &format!("{schema}.\"{}\"", name.replace('"', "\"\"")));
+            let names = catalog_tables(&connection, schema, stop)?;
+            return Ok(names.iter().map(|name| Member::new(name.clone(), side(name))).collect());
+        }
         let member = |ListedTable { name, table, is_view }| Member {
             optional: is_view.then_some(Optional::View),
             ..Member::new(name, SideSettings::table(place, &table))
         };
-        return Ok(list_tables(&file.connection(place)?.0, Some(schema), stop)?.into_iter().map(member).collect());
+        return Ok(list_tables(&connection, Some(schema), stop)?.into_iter().map(member).collect());
     }
     match sheets(place) {
         Some(sheets) => Ok(sheets?.into_iter().map(|sheet| of_sheet(place, "", sheet)).collect()),
@@ -69,7 +79,7 @@ pub fn members((place, schema): Place, splits_workbooks: bool, file: &SpecFile, 
 /// Whether both sides are workbooks with more to compare than one sheet of each.
 pub fn are_sheets_to_pair(spec: &Spec) -> Result<bool> {
     let paths = spec.sides.as_ref().map(|side| match &side.origin {
-        Origin::File { path, options } if options.sheet.is_none() => Some(path),
+        Origin::File { path, options, remote: None } if options.sheet.is_none() => Some(path),
         _ => None,
     });
     let (Some(source), Some(target)) = (paths.source, paths.target) else { return Ok(false) };
@@ -94,17 +104,28 @@ fn of_sheet(path: &str, prefix: &str, sheet: Sheet) -> Member {
     }
 }
 
-/// Lists the tables in a folder. A file is named by its stem, so that a CSV file can pair with a Parquet file. Files
-/// that share a stem keep their full names.
-fn of_folder(folder: &Path, splits_workbooks: bool) -> Result<Vec<Member>> {
-    let paths = tables_in(folder)?;
-    let has_only_folders = paths.iter().all(|path| path.is_dir());
+/// A file is named by its stem, so that a CSV file can pair with a Parquet file. Files that share a stem keep their full
+/// names.
+fn table_names(paths: &[PathBuf]) -> Vec<String> {
     let stem = |path: &Path| if has_data_extension(path) { file_stem(path) } else { file_name(path) };
-    let (mut members, mut files_by_stem) = (Vec::new(), HashMap::<String, usize>::new());
+    let mut files_by_stem = HashMap::<String, usize>::new();
     paths.iter().for_each(|path| *files_by_stem.entry(stem(path)).or_default() += 1);
-    for path in &paths {
-        let is_shared = files_by_stem[&stem(path)] > 1;
-        let (name, text) = (if is_shared { file_name(path) } else { stem(path) }, path.to_string_lossy());
+    paths.iter().map(|path| if files_by_stem[&stem(path)] > 1 { file_name(path) } else { stem(path) }).collect()
+}
+
+/// Each data file in a remote folder is a table, and so is each folder in it.
+fn of_remote_folder(url: &str, stop: &Stop) -> Result<Vec<Member>> {
+    let urls = remote_tables(url, stop)?;
+    let names = table_names(&urls.iter().map(PathBuf::from).collect::<Vec<_>>());
+    Ok(names.into_iter().zip(&urls).map(|(name, url)| Member::new(name, SideSettings::file(url))).collect())
+}
+
+/// Lists the tables in a folder.
+fn of_folder(folder: &Path, splits_workbooks: bool) -> Result<Vec<Member>> {
+    let (paths, mut members) = (tables_in(folder)?, Vec::new());
+    let has_only_folders = paths.iter().all(|path| path.is_dir());
+    for (path, name) in paths.iter().zip(table_names(&paths)) {
+        let text = path.to_string_lossy();
         // A workbook that cannot be read fails as its own comparison, and not as the whole run.
         let own_sheets = if splits_workbooks { sheets(&text).and_then(Result::ok) } else { None };
         let (hidden, visible): (Vec<_>, Vec<_>) = own_sheets.into_iter().flatten().partition(|sheet| sheet.is_hidden);
@@ -145,11 +166,12 @@ fn tables_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// Whether a folder looks like what Spark or Hive writes for one table.
+/// Whether a folder looks like what Spark or Hive writes for one table. A Delta or Iceberg table has no plain parts.
 fn holds_parts(folder: &Path) -> bool {
     let is_partitioned =
         |file: &PathBuf| file.strip_prefix(folder).is_ok_and(|below| below.to_string_lossy().contains('='));
     has_data_extension(folder)
+        || parts(&folder.to_string_lossy()).is_err()
         || files_named(&folder.to_string_lossy()).iter().any(|file| is_part(file) || is_partitioned(file))
 }
 

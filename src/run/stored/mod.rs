@@ -31,7 +31,7 @@ pub struct Stored {
 pub fn explain_stored(spec: &Spec, stored: &Stored, stop: &Stop, progress: &Progress) -> Result<Report> {
     let started = (jiff::Timestamp::now(), Instant::now());
     let stop = &stop.with_timeout(spec.limits.timeout);
-    let mut sinks = open_sinks(spec, stop, progress)?;
+    let mut sinks = open_sinks(spec, None, None, stop, progress)?;
     let files = &file_job(spec, stop, progress).load_whole()?;
     let attempt = Attempt { spec, files, pool: &Default::default(), stop, progress };
     let mut sessions = attempt.open_sessions()?;
@@ -48,6 +48,7 @@ pub fn explain_stored(spec: &Spec, stored: &Stored, stop: &Stop, progress: &Prog
         differences: &rows,
         weight: &|_| 1,
         totals,
+        has_unread_rows: false,
         waived: Both::default(),
         budget: job.budget(),
         links: &[],
@@ -87,6 +88,7 @@ pub fn explain_stored(spec: &Spec, stored: &Stored, stop: &Stop, progress: &Prog
         is_sample: false,
         counts: &rows.counts,
         has_unique_keys: false,
+        has_repeated_keys: false,
         explanation: &explanation,
         column_comments: Vec::new(),
         next_watermark: None,

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Results, Sink, Written};
-use crate::db::Session;
+use crate::db::{Session, Sessions};
 use crate::dialect::{Dialect, TableName};
 use crate::engine::Access;
 use crate::plan::layout::Layout;
@@ -44,7 +44,7 @@ pub struct DiffTable {
 }
 
 impl Sink for DiffTable {
-    fn check(&self, plan: &Plan) -> Result<()> {
+    fn prepare(&mut self, _: &mut Sessions, plan: &mut Plan) -> Result<()> {
         let columns = self.layout(plan).names().len() + if self.is_history { 2 } else { 0 };
         let limit = self.dialect.capabilities.max_table_columns;
         let is_compared =
@@ -260,7 +260,7 @@ fn names(session: &mut Session, written: &str) -> Result<[TableName; 3]> {
     let schema = schema.ok_or_else(|| Error::new("the connection has no default schema").hint("write SCHEMA.TABLE"))?;
     let limit = dialect.capabilities.max_name_bytes;
     let mut table = |name: String| {
-        let wanted = TableName { schema: schema.clone(), name: dialect.own_name(&name) };
+        let wanted = TableName::new(schema.clone(), dialect.own_name(&name));
         Ok::<_, Error>(publish::catalog_name(session, &wanted)?.unwrap_or(wanted))
     };
     let main = layout::fitted(name, limit);

@@ -20,7 +20,7 @@ pub fn catalog_name(session: &mut Session, table: &TableName) -> Result<Option<T
     } else {
         names.iter().position(|name| *name == wanted)
     };
-    Ok(index.map(|index| TableName { schema: found[index][0].clone(), name: found[index][1].clone() }))
+    Ok(index.map(|index| TableName::new(found[index][0].clone(), found[index][1].clone())))
 }
 
 /// The columns of a table that whydiff wrote, or `None` if there is no table. Any other table is an error.

@@ -33,7 +33,9 @@ impl RunStamp {
         let typed = dialect.rules.get("timestamp_literal").map_or("{text}", String::as_str);
         // Every digit is written, since an engine may take the column's precision from the literal.
         let at = format!("{:0<26}", if self.at.contains('.') { self.at.clone() } else { format!("{}.", self.at) });
-        vec![(RUN, dialect.literal(&self.id)), (RUN_AT, fill(typed, &[("text", &dialect.literal(&at))]))]
+        // The id is ASCII. With a prefix it would be nvarchar, which Fabric's tables cannot hold.
+        let id = dialect.literal(&self.id).split_off(dialect.quoting.text_prefix.len());
+        vec![(RUN, id), (RUN_AT, fill(typed, &[("text", &dialect.literal(&at))]))]
     }
 }
 

@@ -13,6 +13,7 @@
   {% set names = {
     "schema": whydiff.literal(whydiff.stored(relation, "schema")), "table": whydiff.literal(whydiff.stored(relation, "identifier")),
     "relation": relation | string, "in_schema": schema ~ ".", "from_schema": "from " ~ schema,
+    "catalog": "null", "in_catalog": "",
   } %}
   {% do return(run_query(whydiff.fill(query, names)).rows | map("list") | list) %}
 {% endmacro %}
