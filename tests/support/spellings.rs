@@ -26,8 +26,8 @@ pub(super) struct Spelling {
     /// Statements to run first.
     #[serde(default)]
     setup: String,
-    /// Set for a type that only one of MariaDB and MySQL has.
-    needs_mariadb: Option<bool>,
+    /// `mariadb` or `mysql`, for a type that only one of them has.
+    only: Option<String>,
 }
 
 pub fn check(engines: &[Engine]) {
@@ -57,7 +57,8 @@ pub(super) fn kinds(engines: &[Engine]) -> Vec<Kind> {
             inherited.for_each(|spelling| spelling.engine = own);
         }
         kind.types.retain(|spelling| {
-            engines.contains(&spelling.engine) && spelling.needs_mariadb.is_none_or(|wanted| wanted == is_mariadb)
+            engines.contains(&spelling.engine)
+                && spelling.only.as_ref().is_none_or(|only| (only == "mariadb") == is_mariadb)
         });
     }
     kinds.retain(|kind| {
@@ -147,7 +148,9 @@ impl Kind {
         runs.retain(|(relations, ..)| {
             **relations == tables
                 || !(self.name == "json"
-                    && [left, right].iter().all(|side| side.needs_mariadb == Some(true) || side.type_name == "text"))
+                    && [left, right]
+                        .iter()
+                        .all(|side| side.only.as_deref() == Some("mariadb") || side.type_name == "text"))
         });
         // MySQL describes a query's SET as text too.
         let has_one_set = left.type_name.starts_with("set(") != right.type_name.starts_with("set(");

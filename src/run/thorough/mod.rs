@@ -19,7 +19,7 @@ use crate::util::scratch::Scratch;
 use crate::util::side::Side;
 use crate::util::stop::Stop;
 use tables::{KEY, Tables, column};
-use types::{Case, Values};
+use types::{Case, TypeList, Values};
 
 const ALGORITHMS: [Algorithm; 4] = [Algorithm::Localdiff, Algorithm::Hashdiff, Algorithm::Cascade, Algorithm::Joindiff];
 /// The name of the step that creates the tables.
@@ -44,17 +44,19 @@ struct Check<'a> {
 /// Returns a finding for storing the values, and then one for each algorithm.
 pub fn check_types(connection: &Connection, schema: &str, stop: &Stop) -> Result<Vec<Finding>> {
     let dialect = Session::open(connection, Access::Read, &Limits::default(), stop, &Arc::default())?.dialect;
-    let (cases, scratch) = (types::cases(dialect)?, Scratch::new()?);
+    let (types, scratch) = (TypeList::read()?, Scratch::new()?);
+    let cases = types.cases(dialect);
     if cases.is_empty() {
         return Err(Error::new(format!("whydiff has no list of values for the dialect `{}`", dialect.name)));
     }
     let path = scratch.path().join("values.duckdb").display().to_string();
     drop(Duckdb::open(&path, Access::Write, &Limits::default())?);
-    let embedded = Tables::new(&Connection::parse(&format!("duckdb://{path}"))?, Dialect::named("duckdb")?, "main");
+    let embedded =
+        Tables::new(&Connection::parse(&format!("duckdb://{path}"))?, Dialect::named("duckdb")?, "main", &types);
     let steps =
         [STORING.to_string()].into_iter().chain(ALGORITHMS.map(|algorithm| format!("{algorithm:?}").to_lowercase()));
     let findings = steps.map(|step| Finding { step, passed: 0, read_whole: 0, faults: Vec::new() }).collect();
-    let mut check = Check { own: Tables::new(connection, dialect, schema), embedded, findings, stop };
+    let mut check = Check { own: Tables::new(connection, dialect, schema, &types), embedded, findings, stop };
     check.require_rights(&cases[0].own, schema)?;
     check.group(&Vec::from_iter(&cases))?;
     Ok(check.findings)

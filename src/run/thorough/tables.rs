@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::types::Values;
+use super::types::{TypeList, Values};
 use crate::db::Session;
 use crate::dialect::{Dialect, TableName};
 use crate::engine::Access;
@@ -18,13 +18,12 @@ use crate::util::side::{Both, Side};
 use crate::util::stop::Stop;
 
 pub const KEY: [&str; 3] = ["k", "i", "j"];
-/// The engines whose CAST lacks some of their types, or whose tables made from a query lose them.
-const DECLARE_TYPES: [&str; 5] = ["duckdb", "mariadb", "mysql", "postgres", "sqlite"];
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Tables {
     pub connection: Connection,
     dialect: &'static Dialect,
+    declares_columns: bool,
     values: TableName,
     sides: Both<TableName>,
 }
@@ -35,13 +34,14 @@ pub fn column(case: usize) -> String {
 
 impl Tables {
     /// The names are new in each run, so no table of the user's is ever touched.
-    pub fn new(connection: &Connection, dialect: &'static Dialect, schema: &str) -> Self {
+    pub fn new(connection: &Connection, dialect: &'static Dialect, schema: &str, types: &TypeList) -> Self {
         let run = uuid::Uuid::new_v4().simple().to_string();
         let table = |ending: &str| {
             TableName::new(dialect.own_name(schema), dialect.own_name(&format!("whydiff_{}_{ending}", &run[..12])))
         };
         let sides = Both::from_fn(|side| table(&side.to_string()));
-        Self { connection: connection.clone(), dialect, values: table("values"), sides }
+        let declares_columns = types.declares_columns(dialect);
+        Self { connection: connection.clone(), dialect, declares_columns, values: table("values"), sides }
     }
 
     pub fn name(&self, side: Side) -> String {
@@ -74,10 +74,6 @@ impl Tables {
         session.commit()
     }
 
-    fn declares_types(&self) -> bool {
-        DECLARE_TYPES.contains(&self.dialect.base_engine)
-    }
-
     fn declared(key: &[&str], cases: &[&Values]) -> Vec<(String, String)> {
         let key = key.iter().map(|name| (name.to_string(), "integer".to_string()));
         key.chain(cases.iter().enumerate().map(|(k, case)| (column(k), case.type_name.clone()))).collect()
@@ -89,7 +85,7 @@ impl Tables {
             .iter()
             .enumerate()
             .flat_map(|(k, case)| case.literals.iter().enumerate().map(move |(i, value)| (k, i, value)));
-        if self.declares_types() {
+        if self.declares_columns {
             // Each row has a statement of its own, since a VALUES list would first cast its rows to a common type.
             let insert = |(k, i, value)| {
                 Statement::write(format!(
@@ -124,7 +120,7 @@ impl Tables {
             "select a.k as k, a.i as i, b.i as j{cells} from {0} a join {0} b on a.k = b.k",
             dialect.table(&self.values)
         );
-        if !self.declares_types() {
+        if !self.declares_columns {
             return self.as_query(table, query);
         }
         let fill = Statement::write(format!("insert into {} {query}", dialect.table(table)));

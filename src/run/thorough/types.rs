@@ -1,15 +1,16 @@
 //! The hard values of an engine's types, from `dialects/checks/types.toml`.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 
 use crate::dialect::Dialect;
 use crate::util::error::{Context, Result};
 
-/// The dialects that have another engine's types.
-const SAME_TYPES: [(&str, &str); 3] = [("databricks", "spark"), ("fabric", "sqlserver"), ("mariadb", "mysql")];
-
 #[derive(Deserialize)]
-struct File {
+pub struct TypeList {
+    declare_columns: Vec<String>,
+    same_types: HashMap<String, String>,
     kind: Vec<Kind>,
 }
 
@@ -28,7 +29,7 @@ struct Spelling {
     type_name: String,
     values: Option<Vec<String>>,
     setup: Option<String>,
-    needs_mariadb: Option<bool>,
+    only: Option<String>,
 }
 
 /// A type, and SQL for some distinct values of it. The last is NULL.
@@ -44,27 +45,35 @@ pub struct Case {
     pub embedded: Values,
 }
 
-/// A type that must be set up first is left out, since that would create more than tables in the user's database.
-pub fn cases(dialect: &Dialect) -> Result<Vec<Case>> {
-    let file: File =
-        toml::from_str(include_str!("../../../dialects/checks/types.toml")).context("the list of types")?;
-    let name = dialect.base_engine;
-    let engine = SAME_TYPES.iter().find(|(own, _)| *own == name).map_or(name, |(_, other)| other);
-    let mut cases = Vec::new();
-    for kind in &file.kind {
-        let spellings = |engine: &'static str| {
-            let exists = move |own: &&Spelling| {
-                own.engine == engine
-                    && own.setup.is_none()
-                    && own.needs_mariadb.is_none_or(|needs| needs == (name == "mariadb"))
-            };
-            kind.types.iter().filter(exists).map(|own| Values {
-                type_name: own.type_name.clone(),
-                literals: [own.values.as_ref().unwrap_or(&kind.values), &["NULL".to_string()][..]].concat(),
-            })
-        };
-        let case = |own| Some(Case { kind: kind.name.clone(), own, embedded: spellings("duckdb").next()? });
-        cases.extend(spellings(engine).filter_map(case));
+impl TypeList {
+    pub fn read() -> Result<Self> {
+        toml::from_str(include_str!("../../../dialects/checks/types.toml")).context("the list of types")
     }
-    Ok(cases)
+
+    pub fn declares_columns(&self, dialect: &Dialect) -> bool {
+        self.declare_columns.iter().any(|name| name == dialect.base_engine)
+    }
+
+    pub fn cases(&self, dialect: &Dialect) -> Vec<Case> {
+        let mut cases = Vec::new();
+        for kind in &self.kind {
+            let embedded = || self.values_in(kind, "duckdb").into_iter().next();
+            let case = |own| Some(Case { kind: kind.name.clone(), own, embedded: embedded()? });
+            cases.extend(self.values_in(kind, dialect.base_engine).into_iter().filter_map(case));
+        }
+        cases
+    }
+
+    /// A type that must be set up first is left out, since that would create more than tables in the user's database.
+    fn values_in(&self, kind: &Kind, dialect: &str) -> Vec<Values> {
+        let engine = self.same_types.get(dialect).map_or(dialect, String::as_str);
+        let exists = |own: &&Spelling| {
+            own.engine == engine && own.setup.is_none() && own.only.as_ref().is_none_or(|only| only == dialect)
+        };
+        let values = |own: &Spelling| Values {
+            type_name: own.type_name.clone(),
+            literals: [own.values.as_ref().unwrap_or(&kind.values), &["NULL".to_string()][..]].concat(),
+        };
+        kind.types.iter().filter(exists).map(values).collect()
+    }
 }
