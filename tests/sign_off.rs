@@ -137,6 +137,29 @@ fn an_acceptance_ends_at_its_time_or_with_its_sides() {
 }
 
 #[test]
+fn an_acceptance_that_no_longer_fits_fails_the_run_and_says_what_to_do() {
+    let team = Team::start("");
+    let id = team.save(json!({ "name": "Orders", "spec": orders() }));
+    let first = team.run(&id);
+    team.accept(&first, &team.causes(&first)[0], Value::Null);
+    for path in ["old/orders.csv", "new/orders.csv"] {
+        team.folder.write(path, team.folder.read(path).replacen("total", "amount", 1));
+    }
+    let second = team.run(&id);
+    assert!(second["status"] == "failed" && second.to_string().contains("withdraw it"), "{second}");
+}
+
+#[test]
+fn a_table_that_fails_has_no_cause_called_gone() {
+    let team = Team::start("");
+    let spec = json!({ "source": { "folder": "old" }, "target": { "folder": "new" }, "key": ["id"] });
+    let id = team.save(json!({ "name": "All", "spec": spec }));
+    assert_eq!(team.changes(&team.run(&id)), ["Rounding new"]);
+    team.folder.write("new/orders.csv", "id,country,total\n1,\"NL,1.12\n");
+    assert_eq!(team.changes(&team.run(&id)), ["Failed new"]);
+}
+
+#[test]
 fn history_follows_causes_and_the_webhook_hears_of_new_ones() {
     let hook = http::Server::start(|_, _| http::ok(json!({})));
     let team = Team::start(&format!("webhook = '{}/hook'\npublic_url = 'https://diffs.test/'", hook.url));
@@ -297,6 +320,9 @@ fn whole_folders_are_signed_off_table_by_table() {
     assert!(text(&team.send("POST written", json!({ "spec": spec }))["notes"][0]).contains("[tables]"));
     let outside = json!({ "source": { "folder": "." }, "target": { "folder": "new" } });
     assert_eq!(team.server.call("POST /v1/diffs", Some(&outside)).0, 400);
+    let with_comma = json!({ "source": spec["source"], "target": spec["target"], "skip": ["copy,lone"] });
+    let (status, answer) = team.server.call("POST /v1/diffs", Some(&with_comma));
+    assert!(status == 400 && answer.to_string().contains("no comma"), "{answer}");
 }
 
 #[test]
@@ -325,4 +351,20 @@ fn a_saved_comparison_of_version_1_opens() {
     team.folder.write(&format!("whydiff-jobs/comparisons/{id}.json"), stored);
     team.server = Served::start(&team.folder);
     assert_eq!(team.run(&id)["verdict"], "same");
+}
+
+#[test]
+fn a_caller_cannot_have_a_tables_metadata_followed() {
+    let team = Team::start("");
+    team.folder.write("old/delta/_delta_log/00000000000000000000.json", "{}");
+    team.folder.write("old/iceberg/metadata/v1.metadata.json", r#"{"id": 1, "location": "/elsewhere"}"#);
+    let run = |path: &str| {
+        team.server.finish(&team.server.submit(&json!({ "source": { "file": path }, "target": { "file": path } })))
+    };
+    for table in ["old/delta", "old/iceberg"] {
+        team.folder.write(&format!("{table}/part.csv"), "id\n1\n");
+        let job = run(table);
+        assert!(job["status"] == "failed" && job.to_string().contains("only through a catalog"), "{job}");
+    }
+    assert_eq!(run("old/iceberg/metadata/v1.metadata.json")["report"]["rows"]["source"], 1);
 }

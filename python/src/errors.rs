@@ -10,7 +10,12 @@ pub fn to_python(py: Python, error: &Error) -> PyErr {
         Kind::NoTable(_) => "TableNotFoundError",
         // Ctrl-C raises KeyboardInterrupt before this is reached, so only a time limit stops the work here.
         Kind::OverBudget | Kind::Stopped => "LimitError",
-        Kind::Final | Kind::Unhashable | Kind::OutOfSharedMemory | Kind::NoSnapshot | Kind::HalfWritten => "Error",
+        Kind::Final
+        | Kind::Unhashable
+        | Kind::OutOfSharedMemory
+        | Kind::NoSnapshot
+        | Kind::HalfWritten
+        | Kind::UnfitRule => "Error",
     };
     named(py, class, error)
 }

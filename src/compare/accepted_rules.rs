@@ -13,7 +13,7 @@ use crate::rows::Record;
 use crate::schema::Column;
 use crate::spec::Accepted;
 use crate::sql::Statements;
-use crate::util::error::{Error, Result};
+use crate::util::error::{Error, Kind, Result};
 use crate::util::names::find_name;
 use crate::util::phrase::suggestion;
 use crate::util::side::{Both, Side};
@@ -54,7 +54,10 @@ pub fn add_rules_with(
     };
     let entries: Vec<Accepted> = plan.entries_in_force().into_iter().cloned().collect();
     for entry in entries.iter().filter(|entry| entry.change.is_none()) {
-        add(plan, entry).map_err(|error| error.within(format!("--accept, entry {}", entry.number)))?;
+        add(plan, entry).map_err(|error| {
+            let kind = if error.kind == Kind::Final { Kind::UnfitRule } else { error.kind };
+            error.within(format!("--accept, entry {}", entry.number)).of_kind(kind)
+        })?;
     }
     for side in Side::BOTH {
         plan.waive(side, &waivers[side]);

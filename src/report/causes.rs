@@ -36,6 +36,9 @@ pub struct ListedCause {
     /// The ids that the cause's rows have.
     #[serde(skip)]
     pub clusters: Vec<String>,
+    /// It stands for a table that could not be compared.
+    #[serde(skip)]
+    pub is_failure: bool,
 }
 
 impl ListedCause {
@@ -100,7 +103,9 @@ impl Entry {
     fn listed_causes(&self) -> Vec<ListedCause> {
         match &self.result {
             EntryResult::Done(report) => report.listed_causes(),
-            EntryResult::Failed { reason } => vec![ListedCause::other("Failed", reason.clone(), None)],
+            EntryResult::Failed { reason } => {
+                vec![ListedCause { is_failure: true, ..ListedCause::other("Failed", reason.clone(), None) }]
+            }
             EntryResult::Unmatched { reason, side } => {
                 vec![ListedCause::other(
                     "Schema",
@@ -123,10 +128,9 @@ impl Report {
     }
 
     fn listed_cause(&self, cluster: &Cluster) -> ListedCause {
-        let own = [cluster.id.clone()];
+        let parts = self.clusters_named(std::slice::from_ref(&cluster.id)).unwrap_or_default();
         // A rule whose literals were withheld is no longer the rule that was found.
-        let entries = self.entries_accepting(&own).ok().filter(|_| !self.values_withheld).unwrap_or_default();
-        let parts = self.clusters_named(&own).unwrap_or_default().into_iter();
+        let entries = if self.values_withheld { Vec::new() } else { self.entries_for(&parts).unwrap_or_default() };
         ListedCause {
             id: cluster.id.clone(),
             label: cluster.label_word(),
@@ -139,7 +143,7 @@ impl Report {
             loses_data: cluster.loses_data,
             needs_delete: matches!(cluster.status, Status::Added | Status::Rekeyed),
             entries,
-            clusters: parts.map(|position| self.clusters[position].id.clone()).collect(),
+            clusters: parts.iter().map(|&position| self.clusters[position].id.clone()).collect(),
             ..ListedCause::default()
         }
     }

@@ -134,11 +134,16 @@ impl Report {
 
     /// The entries of a rules file that accept the causes with these ids or labels.
     pub fn entries_accepting(&self, names: &[String]) -> Result<Vec<Accepted>> {
-        let chosen = self.clusters_named(names)?.into_iter().map(|position| &self.clusters[position]);
+        self.entries_for(&self.clusters_named(names)?)
+    }
+
+    /// The entries that accept the clusters at these positions.
+    pub(super) fn entries_for(&self, positions: &[usize]) -> Result<Vec<Accepted>> {
+        let chosen = positions.iter().map(|&position| &self.clusters[position]);
         let entry = |cluster: &Cluster| {
             // The waiver for repeated rows would also let through rows that the other side never had.
             let is_exact = !cluster.is_unexplained() && !cluster.labels.contains(&Label::Duplication);
-            let entry = cluster.entry().filter(|_| is_exact);
+            let entry = if is_exact { cluster.entry() } else { None };
             entry.ok_or_else(|| Error::new(format!("this cause has no rule that can be accepted: {}", cluster.summary)))
         };
         chosen.filter(|cluster| !cluster.spans_columns()).map(entry).collect()

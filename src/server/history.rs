@@ -41,7 +41,7 @@ pub fn track(before: Vec<ListedCause>, now: &[ListedCause], accepted: &[ListedCa
         tracked.push(TrackedCause { cause: cause.clone(), change, rows_before: earlier.and_then(|own| own.rows) });
     }
     // Nothing is known of the causes in a table that could not be compared.
-    let has_failed = |table: &Option<String>| now.iter().any(|own| own.table == *table && own.label == "Failed");
+    let has_failed = |table: &Option<String>| now.iter().any(|own| own.table == *table && own.is_failure);
     for cause in before.into_iter().filter(|own| find(now, own).is_none() && !has_failed(&own.table)) {
         let change = if accepted.iter().any(|own| cause.is_accepted_by(own)) { Change::Accepted } else { Change::Gone };
         tracked.push(TrackedCause { rows_before: cause.rows, cause, change });

@@ -11,7 +11,7 @@ use crate::access::{is_of_schemas, public_message};
 use crate::api;
 use crate::report::{Batch, Entry, EntryResult, RulesFile};
 use crate::spec::{Algorithm, Spec};
-use crate::util::error::{Error, Result};
+use crate::util::error::{Error, Kind, Result};
 use crate::util::progress::Progress;
 use crate::util::stop::Stop;
 
@@ -28,9 +28,10 @@ impl Server {
         while let Some((record, stop, progress)) = self.jobs.next() {
             let comparison = record.comparison.as_deref().and_then(|id| self.saved.find(id));
             let result = api::catching_panics(|| self.run(&record, comparison.as_ref(), &stop, &progress));
-            let undelivered = comparison
-                .filter(|_| !stop.is_interrupted())
-                .and_then(|own| self.announce(&own, &record, &result).err());
+            let undelivered = match comparison {
+                Some(own) if !stop.is_interrupted() => self.announce(&own, &record, &result).err(),
+                _ => None,
+            };
             self.jobs.finish(&record.id, result.as_ref().err(), &stop, |record| {
                 record.webhook_error = undelivered.as_ref().map(public_message);
                 let Ok(Outcome { batch, tracked }) = &result else { return };
@@ -53,7 +54,7 @@ impl Server {
         let rules_path = self.jobs.store.save_rules(&record.id, rules.map(|own| self.rules_text(own)).transpose()?)?;
         let has_acceptances = rules_path.is_some();
         let batch = self.compare(record, rules_path, stop, progress).map_err(|error| {
-            if has_acceptances && error.to_string().starts_with("--accept") {
+            if has_acceptances && error.kind == Kind::UnfitRule {
                 return error.with_hint("an accepted cause no longer fits; withdraw it on the saved comparison's page");
             }
             error

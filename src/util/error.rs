@@ -29,6 +29,8 @@ pub enum Kind {
     NoSnapshot,
     /// New tables were replacing old ones, and the exchange could be neither finished nor undone.
     HalfWritten,
+    /// An entry of the rules file does not fit the sides.
+    UnfitRule,
     /// A side's table does not exist.
     NoTable(Side),
 }

@@ -9,7 +9,7 @@ use super::task::Task;
 use crate::report::EntryResult;
 use crate::schema::{Change, Match, Vocabulary, match_tables};
 use crate::spec::{Connection, Corrections, Rules, Settings, SideSettings, Spec, SpecFile, TableNames};
-use crate::util::error::{Error, Result};
+use crate::util::error::{Error, Kind, Result};
 use crate::util::names::{find_name, is_match};
 use crate::util::paths::has_data_extension;
 use crate::util::phrase::suggestion;
@@ -88,15 +88,16 @@ fn require_known_tables(all: &[String], settings: &Settings, file: &SpecFile) ->
     let rules = Rules::read(settings.accept.as_deref())?;
     // A table that was accepted as dropped may since have left the source too.
     let entries = rules.entries.iter().filter(|entry| entry.lone_table().is_none());
-    let in_rules =
-        entries.filter_map(|entry| Some((format!("--accept, entry {}", entry.number), entry.table.as_ref()?)));
-    let in_file = file.table_patterns().map(|pattern| (format!("[tables.{pattern}]"), pattern));
-    match in_rules.chain(in_file).find(|(_, pattern)| !all.iter().any(|name| is_match(pattern, name))) {
-        Some((place, pattern)) => {
-            Err(Error::new(format!("{place}: no table matches `{pattern}`")).hint(suggestion(pattern, all, "tables")))
+    let require = |place: String, pattern: &String| {
+        if all.iter().any(|name| is_match(pattern, name)) {
+            return Ok(());
         }
-        None => Ok(()),
+        Err(Error::new(format!("{place}: no table matches `{pattern}`")).hint(suggestion(pattern, all, "tables")))
+    };
+    for (number, pattern) in entries.filter_map(|entry| Some((entry.number, entry.table.as_ref()?))) {
+        require(format!("--accept, entry {number}"), pattern).map_err(|error| error.of_kind(Kind::UnfitRule))?;
     }
+    file.table_patterns().try_for_each(|pattern| require(format!("[tables.{pattern}]"), pattern))
 }
 
 /// Gives the settings for one pair of tables. Settings can refer to the pair by its name in the source. They can also
