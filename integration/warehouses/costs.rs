@@ -105,7 +105,7 @@ fn external_table(bill: Option<&'static str>) -> Server {
                 ok(json!({ "type": "EXTERNAL", "schema": { "fields": [{ "name": "id", "type": "INTEGER" }] } }))
             }
             (_, "jobs") => {
-                ok(json!({ "statistics": { "query": { "totalBytesBilled": bill.filter(|_| reads_table) } } }))
+                ok(json!({ "statistics": { "query": { "totalBytesBilled": if reads_table { bill } else { None } } } }))
             }
             _ if last.contains("md5") || last.contains("9007199254740993") => (400, "{}".into()),
             _ => ok(json!({ "jobComplete": true })),

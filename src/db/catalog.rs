@@ -107,7 +107,7 @@ pub fn look_up(session: &mut Session, written: &str, side: Side) -> Result<(Tabl
         let (table, is_view) = find_table(session, written, side)?;
         return schema_of(session, &table, is_view).map(|schema| (table, schema));
     };
-    let catalog = parts.first().filter(|_| parts.len() == 3).cloned();
+    let catalog = (parts.len() == 3).then(|| parts[0].clone());
     let table = TableName { catalog, schema: fetched.schema.clone(), name: parts[parts.len() - 1].clone() };
     let mut schema = fetched_schema(session.dialect, fetched);
     if schema.columns.is_empty() {

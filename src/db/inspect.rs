@@ -103,7 +103,10 @@ fn look_up(session: &mut Session, name: &str, side: Side) -> Result<Found> {
 /// columns then, and today's constraints need not have held.
 fn travel(session: &mut Session, spec: &SideSpec, relation: String, schema: &mut Schema) -> Result<String> {
     // A Delta or Iceberg table was loaded at its version.
-    let Some(moment) = spec.at.as_ref().filter(|_| !spec.origin.is_embedded()) else { return Ok(relation) };
+    if spec.origin.is_embedded() {
+        return Ok(relation);
+    }
+    let Some(moment) = &spec.at else { return Ok(relation) };
     let table = matches!(spec.origin.relation(), Some(Relation::Table(_))).then_some(relation.as_str());
     let relation = match session.dialect.time_travel(table, moment)? {
         TimeTravel::Relation(past) => {

@@ -141,7 +141,7 @@ impl FileStore {
         let table = self.load_text(&sources, format, request)?;
         let (relation, schema) = view::typed_view(self, request, &table, request.table)?;
         let portable =
-            portable::relation(self, request, &sources, &table, &schema).filter(|_| request.staged.is_none());
+            if request.staged.is_none() { portable::relation(self, request, &sources, &table, &schema) } else { None };
         Ok(LoadedSide {
             relation,
             portable,

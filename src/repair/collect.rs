@@ -127,7 +127,9 @@ impl<'a> Collector<'a> {
         let change = match (&row.rows.source, &row.rows.target) {
             (Some(source), Some(target)) => {
                 let mut cells = self.causes.of_cells(row);
-                if let Some(cause) = self.causes.of(Slot::Rekeyed).filter(|_| row.is_rekeyed(self.plan)) {
+                if let Some(cause) = self.causes.of(Slot::Rekeyed)
+                    && row.is_rekeyed(self.plan)
+                {
                     cells.extend(
                         self.plan.key_indexes().filter(|key| !row.kept_value(self.plan, *key)).map(|key| (key, cause)),
                     );

@@ -95,12 +95,23 @@ impl Links {
             }
         };
         let is_delete = change.kind() == Kind::Delete;
-        for (index, columns) in unique_keys.iter().filter(|_| !is_delete) {
-            link(*index, Some(*index as u16), table.constraint_hash(old, columns), table.constraint_hash(new, columns));
+        if !is_delete {
+            for (index, columns) in unique_keys.iter() {
+                link(
+                    *index,
+                    Some(*index as u16),
+                    table.constraint_hash(old, columns),
+                    table.constraint_hash(new, columns),
+                );
+            }
         }
         for (index, (own, referred)) in (table.unique_keys.len()..).zip(own_keys) {
             let if_written = |columns: &[usize]| {
-                table.constraint_hash(new, columns).filter(|_| columns.iter().any(|column| change.writes(*column)))
+                if columns.iter().any(|column| change.writes(*column)) {
+                    table.constraint_hash(new, columns)
+                } else {
+                    None
+                }
             };
             if is_delete {
                 link(index, None, table.constraint_hash(old, own), table.constraint_hash(old, referred));

@@ -105,9 +105,10 @@ impl<'a> Rows<'a> {
     fn has_new_cells(&self, change: &Change, cells: &Cells, are_generated: bool) -> bool {
         used(&change.after).all(|position| {
             let column = &self.table.columns[position];
-            let Some(index) = column.compared.filter(|_| (column.role == Role::Generated) == are_generated) else {
+            if (column.role == Role::Generated) != are_generated {
                 return true;
-            };
+            }
+            let Some(index) = column.compared else { return true };
             let pair = &self.plan.columns[index];
             match (&change.after[position], pair.canonical(Side::Target, cells.get(index))) {
                 (Cell::Sent(wanted), Some(now)) if are_generated => pair.are_close(Side::Source, wanted, &now),

@@ -55,7 +55,7 @@ impl Repair {
             result => result.context(WRITE_ERROR),
         };
         write(&self.heading("repair"))?;
-        let Some(first) = self.tables.first().filter(|_| !self.is_empty()) else {
+        let (Some(first), false) = (self.tables.first(), self.is_empty()) else {
             return write(&comment("There is nothing to repair."));
         };
         write(&comment(

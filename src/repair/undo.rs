@@ -69,12 +69,12 @@ impl Repair {
 
     pub(super) fn write_undo_to(&self, out: &mut dyn Write, file: &str, stop: &Stop) -> Result<u64> {
         let error = "cannot write the undo script";
-        let preamble = match self.tables.first().filter(|_| !self.is_empty()) {
-            Some(first) => {
+        let preamble = match self.tables.first() {
+            Some(first) if !self.is_empty() => {
                 comment("Each statement acts only on rows that are still as the repair left them.")
                     + &first.table.preamble(file)
             }
-            None => comment("There is nothing to undo."),
+            _ => comment("There is nothing to undo."),
         };
         out.write_all((self.heading("undo, of this repair:") + &preamble).as_bytes()).context(error)?;
         let (mut staged, mut starts) = (tempfile::tempfile().context(STAGING_ERROR)?, vec![0]);

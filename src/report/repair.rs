@@ -303,13 +303,12 @@ impl Terminal {
             sections.push(table.causes.iter().filter(|cause| cause.rows > 0).flat_map(cause).collect());
             sections.push(self.notes(&[table.skipped_notes(), table.notes()].concat()));
         }
-        let has_scripts = report.status != RepairStatus::NothingToRepair;
-        let files = [("Script", &report.script), ("Undo", &report.undo), ("Earlier undo", &report.earlier_undo)];
-        let files =
-            files.into_iter().filter_map(|(heading, path)| Some((heading, path.clone().filter(|_| has_scripts)?)));
-        sections.push(self.notes(
-            &report.warnings.iter().map(|warning| ("Warning", warning.clone())).chain(files).collect::<Vec<_>>(),
-        ));
+        let mut notes: Vec<_> = report.warnings.iter().map(|warning| ("Warning", warning.clone())).collect();
+        if report.status != RepairStatus::NothingToRepair {
+            let files = [("Script", &report.script), ("Undo", &report.undo), ("Earlier undo", &report.earlier_undo)];
+            notes.extend(files.into_iter().filter_map(|(heading, path)| Some((heading, path.clone()?))));
+        }
+        sections.push(self.notes(&notes));
         let (style, outcome) = report.outcome();
         sections.push(vec![self.paint(style.bold(), &outcome)]);
         super::text::joined(&sections)

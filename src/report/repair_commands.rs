@@ -16,7 +16,7 @@ impl Batch {
     pub fn offer_commands(&mut self, commands: impl Fn(&str) -> Commands) {
         for entry in &mut self.comparisons {
             let Commands { compare, repair } = commands(&entry.name);
-            entry.commands = Commands { compare, repair: repair.filter(|_| entry.can_be_repaired) };
+            entry.commands = Commands { compare, repair: if entry.can_be_repaired { repair } else { None } };
         }
     }
 }
@@ -37,7 +37,7 @@ impl Cluster {
 impl Entry {
     /// The command, and then the options for each of `causes`.
     pub(super) fn repair_notes(&self, causes: &[&Cluster]) -> Vec<String> {
-        let Some(command) = self.commands.repair.as_ref().filter(|_| !causes.is_empty()) else { return Vec::new() };
+        let (Some(command), [_, ..]) = (&self.commands.repair, causes) else { return Vec::new() };
         let cause = |cluster: &&Cluster| {
             let subject = if cluster.columns.is_empty() {
                 format!("{:?} rows", cluster.status).to_lowercase()

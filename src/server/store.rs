@@ -129,8 +129,10 @@ impl Record {
         let is_shared = self.spec["source"]["connection"] == self.spec["target"]["connection"];
         let of_side = |side: &Value| {
             let name = side["table"].as_str().or(side["file"].as_str()).map_or_else(|| side_name(side), str::to_string);
-            let place = side["connection"].as_str().filter(|_| !is_shared).map(|own| format!(" ({own})"));
-            shortened(&(name + &place.unwrap_or_default()), 90)
+            match side["connection"].as_str() {
+                Some(connection) if !is_shared => shortened(&format!("{name} ({connection})"), 90),
+                _ => shortened(&name, 90),
+            }
         };
         format!("{} -> {}", of_side(&self.spec["source"]), of_side(&self.spec["target"]))
     }
@@ -180,9 +182,9 @@ impl Store {
 
     /// The report is saved as `--format json` would write it.
     pub fn save_report(&self, record: &Record, batch: &Batch) -> Result<()> {
-        match batch.entries().first().and_then(Entry::report).filter(|_| record.is_single()) {
-            Some(report) => self.write(&record.id, "report.json", report),
-            None => self.write(&record.id, "report.json", batch),
+        match batch.entries().first().and_then(Entry::report) {
+            Some(report) if record.is_single() => self.write(&record.id, "report.json", report),
+            _ => self.write(&record.id, "report.json", batch),
         }
     }
 

@@ -42,7 +42,9 @@ impl Server {
         while self.stop.sleep(TICK).is_ok() && !self.jobs.is_closed() {
             let warning =
                 self.start_due_runs().and(self.remove_old_runs()).err().map(|error| format!("warning: {error}"));
-            if let Some(text) = warning.as_ref().filter(|_| warning != last_warning) {
+            if let Some(text) = &warning
+                && warning != last_warning
+            {
                 announce(text);
             }
             last_warning = warning;

@@ -92,8 +92,10 @@ impl Verifier {
             }
             _ => None,
         };
-        let roles_claim =
-            self.issuer.as_ref().filter(|_| header.alg != Algorithm::HS256).and_then(|own| own.roles_claim.as_deref());
+        let roles_claim = match &self.issuer {
+            Some(issuer) if header.alg != Algorithm::HS256 => issuer.roles_claim.as_deref(),
+            _ => None,
+        };
         match jsonwebtoken::decode::<Value>(token, &key.ok_or_else(refused)?, &validation) {
             Ok(data) => Ok(Caller::of(&data.claims, roles_claim)),
             Err(cause) if *cause.kind() == ErrorKind::ExpiredSignature => Err(Error::new("the token has expired")),

@@ -101,7 +101,9 @@ pub fn open_sinks<'a>(
     if let Some(repairs) = repairs {
         sinks.push(repairs.sink(spec)?);
     }
-    if let Some(kept) = kept.filter(|_| spec.require_values("rows").is_ok()) {
+    if let Some(kept) = kept
+        && spec.require_values("rows").is_ok()
+    {
         sinks.push(Box::new(kept));
     }
     // The watermark goes last, so that it moves only if all else succeeded.

@@ -74,10 +74,8 @@ impl Origin {
         if storage::is_remote(&written) {
             return Origin::File { path: storage::shown(&written), options, remote: Some(Remote::Url(written)) };
         }
-        let of_url = url::Url::parse(&written)
-            .ok()
-            .filter(|_| written.starts_with("file://"))
-            .and_then(|url| url.to_file_path().ok());
+        let url = if written.starts_with("file://") { url::Url::parse(&written).ok() } else { None };
+        let of_url = url.and_then(|url| url.to_file_path().ok());
         Origin::File { path: of_url.map_or(written, |path| path.to_string_lossy().into_owned()), options, remote: None }
     }
 

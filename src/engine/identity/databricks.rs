@@ -77,7 +77,7 @@ fn client(address: &Address) -> Option<(String, String)> {
 
 pub fn sign_in(address: &Address, root: &Url) -> Result<Bearer> {
     let token_endpoint = address.get("token_endpoint").unwrap_or_else(|| under(root, "oidc/v1/token"));
-    let from_variable = || variable("DATABRICKS_TOKEN").filter(|_| address.get("client_id").is_none());
+    let from_variable = || if address.get("client_id").is_none() { variable("DATABRICKS_TOKEN") } else { None };
     let token = address.password().or(address.get("token")).or_else(from_variable);
     match (address.get("auth_type").unwrap_or_default().as_str(), token, client(address)) {
         ("" | "pat", Some(token), _) => Ok(Bearer::fixed(token)),

@@ -35,7 +35,10 @@ pub fn complete(address: Address) -> Result<Address> {
     let (config, own) = (read(&folder.join("config.toml"))?, read(&folder.join("connections.toml"))?);
     let default = config.get("default_connection_name").and_then(Value::as_str).unwrap_or("default");
     let name = address.setting("connection", "SNOWFLAKE_DEFAULT_CONNECTION_NAME").unwrap_or(default.to_string());
-    let all = config.get("connections").and_then(Value::as_table).filter(|_| own.is_empty()).unwrap_or(&own);
+    let all = match config.get("connections").and_then(Value::as_table) {
+        Some(in_config) if own.is_empty() => in_config,
+        _ => &own,
+    };
     let connection = all.get(&name).and_then(Value::as_table).ok_or_else(|| {
         let hint = match Vec::from_iter(all.keys()).as_slice() {
             [] => "give the account as the URL's host, or add a connection there".to_string(),

@@ -42,8 +42,10 @@ pub struct Envelope<T> {
 
 impl<T> Envelope<T> {
     pub fn into_data(self) -> Result<T> {
-        let refusal = || Error::new(self.message.unwrap_or("the server refused, and gave no reason".into()));
-        self.data.filter(|_| self.success).ok_or_else(refusal)
+        match self.data {
+            Some(data) if self.success => Ok(data),
+            _ => Err(Error::new(self.message.unwrap_or("the server refused, and gave no reason".into()))),
+        }
     }
 }
 

@@ -136,9 +136,9 @@ fn tables_route(levels: &[String]) -> String {
 
 pub fn load(connection: &Connection, name: &str, stop: &Stop) -> Result<LoadedTable> {
     let mut levels = split_name(name);
-    let table = levels.pop().filter(|_| !levels.is_empty());
-    let table =
-        table.ok_or_else(|| Error::new("a catalog's table needs its namespace").hint("write NAMESPACE.TABLE"))?;
+    let (Some(table), false) = (levels.pop(), levels.is_empty()) else {
+        return Err(Error::new("a catalog's table needs its namespace").hint("write NAMESPACE.TABLE"));
+    };
     let catalog = Catalog::open(connection, stop).map_err(|error| error.within(connection))?;
     let route = format!("{}/{}", tables_route(&levels), utf8_percent_encode(&table, ESCAPED));
     let mut loaded: LoadedTable = catalog.get(&route, None, "table")?;

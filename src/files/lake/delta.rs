@@ -199,14 +199,14 @@ fn missing(cause: impl std::fmt::Display) -> Error {
 }
 
 fn url_of(root: &str) -> Result<Url> {
-    let (bucket, key) = storage::split(root);
-    let mut url = if storage::is_remote(root) { Url::parse(bucket).ok() } else { Url::from_directory_path(root).ok() };
-    if let Some(mut segments) =
-        url.as_mut().filter(|_| storage::is_remote(root)).and_then(|url| url.path_segments_mut().ok())
-    {
-        segments.extend(key.split('/').filter(|name| !name.is_empty())).push("");
+    let invalid = |()| Error::new("it is not a valid location");
+    if !storage::is_remote(root) {
+        return Url::from_directory_path(root).map_err(invalid);
     }
-    url.ok_or_else(|| Error::new("it is not a valid location"))
+    let (bucket, key) = storage::split(root);
+    let mut url = Url::parse(bucket).context("it is not a valid location")?;
+    url.path_segments_mut().map_err(invalid)?.extend(key.split('/').filter(|name| !name.is_empty())).push("");
+    Ok(url)
 }
 
 fn snapshot(root: &Url, at: Option<Moment>, engine: &dyn Engine) -> Result<SnapshotRef> {

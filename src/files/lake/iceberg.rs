@@ -73,11 +73,10 @@ impl IcebergTable {
         }
         // The metadata names each file by its full path, so a copy of a table would be read from the original.
         let root = file.rsplit_once('/').and_then(|(folder, _)| folder.strip_suffix("/metadata"));
-        let (old, own_folder) = (
-            without_file_scheme(metadata.location()).trim_end_matches('/'),
-            metadata.properties().get("write.metadata.path"),
-        );
-        storage.moved = root.filter(|_| own_folder.is_none()).map(|root| (old.to_string(), root.to_string()));
+        if !metadata.properties().contains_key("write.metadata.path") {
+            let old = without_file_scheme(metadata.location()).trim_end_matches('/');
+            storage.moved = root.map(|root| (old.to_string(), root.to_string()));
+        }
         Self::open(metadata, &storage, at, staging)
     }
 
@@ -284,5 +283,5 @@ fn data_file(task: &FileScanTask, storage: &TableStorage) -> Result<DataFile> {
     deletes.sort();
     let path = storage.resolve(task.data_file_path());
     let identity = format!("{path} {} {} {deletes:?} {:?}", task.start(), task.length(), task.partition());
-    Ok(DataFile { identity, rows: task.record_count().filter(|_| deletes.is_empty()) })
+    Ok(DataFile { identity, rows: if deletes.is_empty() { task.record_count() } else { None } })
 }

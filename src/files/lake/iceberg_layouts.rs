@@ -52,9 +52,11 @@ impl Layouts {
                 return Ok(Arc::clone(column));
             }
             let form = self.0.iter().find(|(own, field)| {
-                own.id == column.id && stored.is_some_and(|stored| layout(stored) == layout(field))
+                own.id == column.id
+                    && !has_nested_default(column)
+                    && stored.is_some_and(|stored| layout(stored) == layout(field))
             });
-            let (form, _) = form.filter(|_| !has_nested_default(column)).ok_or_else(|| {
+            let (form, _) = form.ok_or_else(|| {
                 Error::new(format!(
                     "the nested fields of `{}` have changed in a way that whydiff cannot follow",
                     column.name

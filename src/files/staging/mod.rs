@@ -36,7 +36,10 @@ impl Staged {
 
     /// The one file, if that is all there is to the side.
     pub fn single_file(&self) -> Option<&PathBuf> {
-        if let [(_, part)] = &self.parts[..] { Some(&part.path).filter(|_| part.folders.is_empty()) } else { None }
+        match &self.parts[..] {
+            [(_, part)] if part.folders.is_empty() => Some(&part.path),
+            _ => None,
+        }
     }
 }
 

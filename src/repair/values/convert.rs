@@ -59,7 +59,7 @@ impl Column {
     fn spellings(&self, value: &SourceValue, wanted: &str) -> Vec<Option<String>> {
         let (source, canonical) = (&value.pair.sides.source, Some(wanted.to_string()));
         let is_same_type = value.is_same_engine && (source.class == self.class || self.forms.affinity.is_some());
-        let bytes = || wanted.strip_prefix("\\x").filter(|_| source.reading.domain == Domain::Binary);
+        let bytes = || if source.reading.domain == Domain::Binary { wanted.strip_prefix("\\x") } else { None };
         let mut spellings = vec![is_same_type.then(|| value.text.to_string())];
         match self.family {
             _ if self.forms.holds_bytes && source.reading.family == Family::Binary => {
@@ -84,7 +84,9 @@ impl Column {
             Family::Float32 | Family::Float64 if wanted == "0" && value.text.starts_with('-') => {
                 spellings.push(Some("-0".into()))
             }
-            Family::Bits => spellings.push(self.as_bits(wanted).filter(|_| source.reading.domain == Domain::Number)),
+            Family::Bits => {
+                spellings.push(if source.reading.domain == Domain::Number { self.as_bits(wanted) } else { None })
+            }
             Family::Date => spellings.push(time::canonical_date(wanted).map(String::from)),
             Family::Instant => spellings.extend(instants(value, wanted)),
             // An interval's canonical text ends in its time.
@@ -111,7 +113,10 @@ impl Column {
         let float = text.trim().parse::<f64>().ok().filter(|float| !float.is_nan());
         // A column with an affinity turns digits into a number, even if they are written as text.
         let is_converted = affinity != Affinity::None && float.is_some() && text.contains(|c: char| c.is_ascii_digit());
-        let Some(float) = float.filter(|_| is_converted || value.is_number()) else { return vec![Cell::Sent(text)] };
+        let float = match float {
+            Some(float) if is_converted || value.is_number() => float,
+            _ => return vec![Cell::Sent(text)],
+        };
         let stays_real =
             affinity == Affinity::Real || (affinity == Affinity::None && value.storage_class == Some(b'r'));
         let number = match number::canonical(text.trim()).and_then(|digits| digits.parse::<i64>().ok()) {
@@ -126,8 +131,8 @@ impl Column {
 /// ambiguous, so the source's own offset is tried first.
 fn instants(value: &SourceValue, wanted: &str) -> [Option<String>; 2] {
     let zone = value.reading().zone.as_ref().and_then(|name| TimeZone::get(name).ok()).unwrap_or(TimeZone::UTC);
-    let by_offset =
-        time::canonical_timestamp(value.text, &TimeZone::UTC).filter(|_| time::has_offset(value.text) == Some(true));
+    let has_offset = time::has_offset(value.text) == Some(true);
+    let by_offset = if has_offset { time::canonical_timestamp(value.text, &TimeZone::UTC) } else { None };
     let by_zone = time::civil(wanted).and_then(|local| zone.to_timestamp(local).ok());
     let by_zone = by_zone.map(|instant| time::print_timestamp(TimeZone::UTC.to_datetime(instant)));
     [by_offset.map(String::from), by_zone].map(|utc| utc.map(|utc| utc + "+00:00"))

@@ -129,7 +129,7 @@ impl Column {
     /// SQL that gives the text which the target sends for `value`, an expression of the column's type.
     pub fn sent(&self, value: &str) -> String {
         let selected = apply(self.rule.select.as_deref().unwrap_or("{v}"), value);
-        let in_hex = self.rule.forms.get(&Domain::Binary).filter(|_| self.rule.reads_bytes);
+        let in_hex = if self.rule.reads_bytes { self.rule.forms.get(&Domain::Binary) } else { None };
         apply(in_hex.unwrap_or(&self.rule.read), &selected)
     }
 
@@ -154,8 +154,10 @@ impl Column {
 
     /// The condition that the column has exactly the value of an expression, which is not NULL.
     pub fn equals(&self, value: &str) -> String {
-        let collated = self.forms.collated_equals.as_ref().filter(|_| !self.collation.is_empty());
-        let snippet = collated.unwrap_or(&self.forms.equals);
+        let snippet = match &self.forms.collated_equals {
+            Some(collated) if !self.collation.is_empty() => collated,
+            _ => &self.forms.equals,
+        };
         if !snippet.contains("_bytes}") {
             return fill(snippet, &[("column", &self.sql), ("v", value)]);
         }

@@ -41,7 +41,7 @@ fn plot<const LAYERS: usize>(
     let hover = |(index, column): (usize, &Column<LAYERS>)| {
         Some((edge(index), format!("{}: {}", column.label.as_ref()?, words(column.rows))))
     };
-    let ends = [columns.first(), columns.last().filter(|_| columns.len() > 1)];
+    let ends = [columns.first(), columns.iter().skip(1).next_back()];
     json!({
         "paths": (0..LAYERS).map(outline).collect::<Vec<_>>(),
         "width": edge(1),

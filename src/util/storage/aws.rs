@@ -138,9 +138,8 @@ impl Profile {
             parser.set_inline_comment_symbols(Some(&[]));
             parser.set_multiline(true);
             let mut all = parser.load(&path).context(format!("cannot read {}", path.display()))?;
-            sections.extend(
-                all.remove(&format!("{prefix}{name}")).or_else(|| all.remove("default").filter(|_| name == "default")),
-            );
+            let section = all.remove(&format!("{prefix}{name}"));
+            sections.extend(if name == "default" { section.or(all.remove("default")) } else { section });
         }
         if named.is_some() && sections.is_empty() {
             return Err(Error::new(format!("AWS's files have no profile `{name}`"))
@@ -156,7 +155,8 @@ impl Profile {
 
     /// Runs the profile's `credential_process`. Single sign-on and roles are left to AWS's own command.
     fn export(&self) -> Result<Answer> {
-        let (program, arguments) = match self.get("credential_process").filter(|_| self.get("role_arn").is_none()) {
+        let process = if self.get("role_arn").is_none() { self.get("credential_process") } else { None };
+        let (program, arguments) = match process {
             Some(line) if cfg!(windows) => ("cmd", vec!["/C".to_string(), line]),
             Some(line) => ("sh", vec!["-c".to_string(), line]),
             None => ("aws", ["configure", "export-credentials", "--profile", &self.name].map(String::from).into()),
@@ -167,7 +167,8 @@ impl Profile {
             .output()
             .context(format!("cannot run `{program}`"))?;
         // The parser's message is left out, since it may quote a key.
-        serde_json::from_slice(&output.stdout).ok().filter(|_| output.status.success()).ok_or_else(|| {
+        let answer = if output.status.success() { serde_json::from_slice(&output.stdout).ok() } else { None };
+        answer.ok_or_else(|| {
             Error::new(format!(
                 "its command gave no credentials: {}",
                 shortened(String::from_utf8_lossy(&output.stderr).trim(), 300)

@@ -56,7 +56,7 @@ impl Table {
         FetchedTable {
             schema: dataset,
             is_view: self.kind.ends_with("VIEW"),
-            columns: self.schema.fields.iter().filter(|_| self.kind != "VIEW").map(column).collect(),
+            columns: if self.kind == "VIEW" { Vec::new() } else { self.schema.fields.iter().map(column).collect() },
             primary_key: key.filter_map(|name| Some(name.as_str()?.to_string())).collect(),
         }
     }

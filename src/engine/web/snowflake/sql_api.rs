@@ -90,7 +90,8 @@ impl SqlApi {
         api.headers.push(("X-Snowflake-Authorization-Token-Type", token_kind.into()));
         let mut context = json!({});
         for (index, field) in ["database", "schema", "warehouse", "role"].into_iter().enumerate() {
-            if let Some(name) = address.part(index).filter(|_| index < 2).or(address.get(field)) {
+            let in_path = if index < 2 { address.part(index) } else { None };
+            if let Some(name) = in_path.or(address.get(field)) {
                 context[field] = stored_name(&name).into();
             }
         }
