@@ -358,13 +358,14 @@ fn a_caller_cannot_have_a_tables_metadata_followed() {
     let team = Team::start("");
     team.folder.write("old/delta/_delta_log/00000000000000000000.json", "{}");
     team.folder.write("old/iceberg/metadata/v1.metadata.json", r#"{"id": 1, "location": "/elsewhere"}"#);
-    let run = |path: &str| {
-        team.server.finish(&team.server.submit(&json!({ "source": { "file": path }, "target": { "file": path } })))
-    };
+    let with_itself = |kind: &str, path: &str| json!({ "source": { kind: path }, "target": { kind: path } });
     for table in ["old/delta", "old/iceberg"] {
         team.folder.write(&format!("{table}/part.csv"), "id\n1\n");
-        let job = run(table);
-        assert!(job["status"] == "failed" && job.to_string().contains("only through a catalog"), "{job}");
+        assert_eq!(team.server.call("POST /v1/diffs", Some(&with_itself("file", table))).0, 400, "{table}");
     }
-    assert_eq!(run("old/iceberg/metadata/v1.metadata.json")["report"]["rows"]["source"], 1);
+    let run = |spec: Value| team.server.finish(&team.server.submit(&spec));
+    let causes = team.causes(&run(with_itself("folder", "old")));
+    assert_eq!(causes.iter().map(|cause| text(&cause["table"])).collect::<Vec<_>>(), ["delta", "iceberg"]);
+    assert!(causes.iter().all(|cause| cause.to_string().contains("only through a catalog")), "{causes:?}");
+    assert_eq!(run(with_itself("file", "old/iceberg/metadata/v1.metadata.json"))["report"]["rows"]["source"], 1);
 }
