@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, write_deltalake
+from pyiceberg.catalog.sql import SqlCatalog
 
 BUCKET = "bench"
 FILES = 100
@@ -37,6 +38,11 @@ def table(start: int, rows: int) -> Any:
             "email": pc.binary_join_element_wise(below(10**9, 5).cast(pa.string()), "example.com", "@"),
         }
     )
+
+
+def plus_seven(rows: Any, is_changed: Any) -> Any:
+    customers = rows["customer_id"]
+    return rows.set_column(1, "customer_id", pc.if_else(is_changed, pc.add(customers, 7), customers))
 
 
 def upload(folder: Path) -> int:
@@ -70,17 +76,35 @@ def compare(name: str, commands: dict[str, list[str]], changed: int, size: int, 
         )
 
 
-def versions(rows: int, runs: int) -> None:
+def versions(folder: Path, earlier: int, changed: int, runs: int) -> None:
+    """Compares an earlier version of a table with its latest."""
+    size = sum(path.stat().st_size for path in folder.rglob("*.parquet"))
+    upload(folder)
+    sides = [f"s3://{BUCKET}/{folder}"] * 2 + [f"--source-at={earlier}"]
+    commands = {"the files that differ": sides, "both whole": [*sides, "--algorithm=joindiff"]}
+    compare(folder.parts[0], commands, changed, size, runs)
+
+
+def delta(rows: int, runs: int) -> None:
     per_file = rows // FILES
     for start in range(0, rows, per_file):
-        write_deltalake("orders", table(start, per_file), mode="append")
-    size = sum(path.stat().st_size for path in Path("orders").glob("*.parquet"))
-    job = DeltaTable("orders").update({"customer_id": "customer_id + 7"}, predicate=f"id < {per_file} and id % 20 = 0")
+        write_deltalake("delta", table(start, per_file), mode="append")
+    job = DeltaTable("delta").update({"customer_id": "customer_id + 7"}, predicate=f"id < {per_file} and id % 16 = 0")
     assert job["num_removed_files"] == 1
-    upload(Path("orders"))
-    sides = [f"s3://{BUCKET}/orders"] * 2 + [f"--source-at={FILES - 1}"]
-    commands = {"the files that differ": sides, "both whole": [*sides, "--algorithm=joindiff"]}
-    compare("versions", commands, per_file // 20, size, runs)
+    versions(Path("delta"), FILES - 1, len(range(0, per_file, 16)), runs)
+
+
+def iceberg(rows: int, runs: int) -> None:
+    per_file = rows // FILES
+    first = table(0, per_file)
+    catalog = SqlCatalog("bench", uri="sqlite:///catalog.db", warehouse=Path.cwd().as_uri())
+    catalog.create_namespace("iceberg")
+    orders = catalog.create_table("iceberg.orders", first.schema)
+    for start in range(0, rows, per_file):
+        orders.append(table(start, per_file))
+    earlier = orders.current_snapshot().snapshot_id
+    orders.overwrite(plus_seven(first, pc.equal(pc.bit_wise_and(first["id"], 15), 0)), f"id < {per_file}")
+    versions(Path("iceberg/orders"), earlier, len(range(0, per_file, 16)), runs)
 
 
 def parquet(rows: int, runs: int) -> None:
@@ -88,15 +112,14 @@ def parquet(rows: int, runs: int) -> None:
     source = table(0, rows)
     is_changed = pc.equal(pc.bit_wise_and(source["id"], 127), 0)
     pq.write_table(source, "files/source.parquet")
-    changed = pc.if_else(is_changed, pc.add(source["customer_id"], 7), source["customer_id"])
-    pq.write_table(source.set_column(1, "customer_id", changed), "files/target.parquet")
+    pq.write_table(plus_seven(source, is_changed), "files/target.parquet")
     sides = ["files/source.parquet", "files/target.parquet"]
     commands = {"in MinIO": [f"s3://{BUCKET}/{side}" for side in sides], "on disk": sides}
     compare("parquet", commands, pc.sum(is_changed).as_py(), upload(Path("files")), runs)
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--rows", type=int, default=20_000_000, help="of the Delta table; the Parquet files get a quarter")
+parser.add_argument("--rows", type=int, default=20_000_000, help="of a lake table; the Parquet files get a quarter")
 parser.add_argument("--runs", type=int, default=3)
 options = parser.parse_args()
 boto3.client("s3").create_bucket(Bucket=BUCKET)
@@ -106,4 +129,5 @@ print(
 with tempfile.TemporaryDirectory() as scratch:
     os.chdir(scratch)
     parquet(options.rows // 4, options.runs)
-    versions(options.rows, options.runs)
+    delta(options.rows, options.runs)
+    iceberg(options.rows, options.runs)
