@@ -70,6 +70,19 @@ fn a_formula_is_found_among_columns_that_have_no_part_in_it() {
 }
 
 #[test]
+fn a_spreadsheets_day_count_gives_its_time_without_the_other_columns() {
+    let domains = [Domain::Number, Domain::Number, Domain::Timestamp];
+    let row = |row| {
+        let (day, hour, minute) = (1 + random(row, 1, 28), random(row, 2, 24), random(row, 3, 60));
+        let days = (47_907 + day) as f64 + (hour * 60 + minute) as f64 / 1440.0;
+        let days = number::shortest((days * 1e10).round() / 1e10);
+        vec![(10_401 + row).to_string(), days, format!("2031-03-{day:02} {hour:02}:{minute:02}:00")]
+    };
+    assert_holds_on_new_rows(&domains, 100, row);
+    assert_eq!(Vec::from_iter(search(&domains, 100, &row).unwrap().expr.columns()), [1]);
+}
+
+#[test]
 fn bands_of_a_number_become_a_case() {
     assert_holds_on_new_rows(&[Domain::Number, Domain::Text], 400, |row| {
         let score = random(row, 1, 100);

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::examples::{Example, Examples};
-use super::views::{self, TimeView};
+use super::views::{self, NumberView, TimeView};
 use super::{cases, numbers};
-use crate::expr::{Cast, Expr, Function, Period, Step, TimeUnit};
+use crate::expr::{Cast, Expr, Function, Operator, Period, Rounding, Step, TimeUnit};
 use crate::value::time::{NANOS_PER_DAY, NANOS_PER_SECOND};
 use crate::value::{Domain, time};
 
 const MINUTE: i128 = 60 * NANOS_PER_SECOND;
+const SECONDS_PER_DAY: f64 = 86_400.0;
 /// A chain of steps is tried on this many rows.
 const ROWS: usize = 8;
 /// A number of days to add is looked for only from this many of the times that are nearest to the goal.
@@ -17,14 +18,7 @@ const MAX_STARTS: usize = 2;
 
 pub fn propose(examples: &Examples) -> Vec<Expr> {
     let (probes, mut times) = (examples.probes(), views::times(examples));
-    // Spreadsheets count days, from a start that the shift will find.
-    let is_day_count =
-        |view: &views::NumberView| view.values.iter().all(|value| (1e4..1e5).contains(value) && value.fract() == 0.0);
-    times.extend(views::numbers(examples, &[]).into_iter().filter(is_day_count).map(|view| TimeView {
-        expr: views::since_1970(Period::Day, view.expr),
-        has_date: true,
-        has_clock: false,
-    }));
+    times.extend(views::numbers(examples, &[]).into_iter().filter_map(as_day_count));
     let rows = &probes[..probes.len().min(ROWS)];
     let mut proposals: Vec<Expr> = Vec::new();
     for time in &times {
@@ -44,6 +38,21 @@ pub fn propose(examples: &Examples) -> Vec<Expr> {
         return proposals;
     }
     proposals.into_iter().filter(is_expressible).collect()
+}
+
+/// Spreadsheets count days, from a start that the shift will find. A fraction of a day is the time of day.
+fn as_day_count(number: NumberView) -> Option<TimeView> {
+    if !number.values.iter().all(|value| (1e4..1e5).contains(value)) {
+        return None;
+    }
+    let has_clock = number.values.iter().any(|value| value.fract() != 0.0);
+    let expr = if has_clock {
+        let seconds = views::operate(number.expr, Operator::Multiply, numbers::literal(SECONDS_PER_DAY));
+        views::since_1970(Period::Second, seconds.then(Step::Round(0, Rounding::HalfAway)))
+    } else {
+        views::since_1970(Period::Day, number.expr)
+    };
+    Some(TimeView { expr, has_date: true, has_clock })
 }
 
 /// Turns a timestamp into the goal's domain.
