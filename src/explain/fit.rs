@@ -198,6 +198,14 @@ mod tests {
     }
 
     #[test]
+    fn one_cell_shows_a_rounded_conversion_only_if_it_has_many_digits() {
+        let of_cell = |source: &str, target: &str| labels(Domain::Number, [(source.into(), target.into())].into_iter());
+        assert_eq!(of_cell("107.69", "1"), []);
+        assert_eq!(of_cell("107.69", "42"), []);
+        assert!(of_cell("107.69", "173.31").contains(&Label::UnitChange));
+    }
+
+    #[test]
     fn random_numbers_get_no_cause() {
         let mut random = fastrand::Rng::with_seed(1);
         let noise = (0..300).map(|_| (random.u32(1..1_000_000).to_string(), random.u32(1..1_000_000).to_string()));

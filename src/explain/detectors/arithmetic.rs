@@ -43,6 +43,8 @@ const CONVERSIONS: [&str; 27] = [
 
 /// The most digits that a factor may have if it is fitted to the data.
 const MAX_FACTOR_DIGITS: usize = 6;
+/// The fewest digits that a rounded conversion must get right, over all its cells. Chance often gives fewer.
+const MIN_ROUNDED_DIGITS: usize = 4;
 
 pub fn is_unit_factor(factor: &str) -> bool {
     CONVERSIONS.contains(&factor) || (factor != "1" && factor.trim_matches(['0', '.']) == "1")
@@ -77,7 +79,17 @@ fn scaling_cause(sample: &Sample, steps: Vec<Step>) -> Cause {
         Step::Multiply(factor, _) | Step::Divide(factor, _) => factor == "-1" || is_unit_factor(factor),
         _ => false,
     };
-    sample.cause(steps, if is_usual { Plausibility::Common } else { Plausibility::Fitted })
+    let plausibility = if is_usual { plausibility_of_conversion(sample, &steps) } else { Plausibility::Fitted };
+    sample.cause(steps, plausibility)
+}
+
+fn plausibility_of_conversion(sample: &Sample, steps: &[Step]) -> Plausibility {
+    let given = sample.texts().filter(|(source, target)| reproduces(steps, source, target));
+    let digits = given.take(MIN_ROUNDED_DIGITS).map(|(_, target)| number::significant_digits(target));
+    if matches!(steps, [.., Step::Round(..)]) && digits.sum::<usize>() < MIN_ROUNDED_DIGITS {
+        return Plausibility::Fitted;
+    }
+    Plausibility::Common
 }
 
 fn reproduces(steps: &[Step], source: &str, target: &str) -> bool {
@@ -164,11 +176,10 @@ fn temperatures(sample: &Sample, places: i64) -> Vec<Cause> {
     let is_seen = |(_, steps): &(&str, Vec<Step>)| {
         sample.texts().take(20).any(|(source, target)| reproduces(steps, source, target))
     };
-    let cause = |(words, steps)| Cause {
-        labels: vec![Label::UnitChange],
-        words: Words::plain(format!("was converted {words}")),
-        plausibility: Plausibility::Common,
-        ..sample.cause(steps, Plausibility::Common)
+    let cause = |(words, steps): (&str, Vec<Step>)| {
+        let plausibility = plausibility_of_conversion(sample, &steps);
+        let words = Words::plain(format!("was converted {words}"));
+        Cause { labels: vec![Label::UnitChange], words, plausibility, ..sample.cause(steps, plausibility) }
     };
     variants.filter(is_seen).map(cause).collect()
 }
