@@ -29,7 +29,7 @@ pub fn parse(arguments: &[String], spec_file: &SpecFile) -> Result<Both<SideSett
         [connection, source, target] if is_file(target) => Ok(Both::new(relation(connection, source), file(target))),
         [connection, source, target] => Ok(Both::new(relation(connection, source), relation(connection, target))),
         [first, source, second, target] => Ok(Both::new(relation(first, source), relation(second, target))),
-        _ => Err(Error::new(format!("diff takes two to four arguments, not {}", arguments.len()))
+        _ => Err(Error::new(format!("the sides take two to four arguments, not {}", arguments.len()))
             .hint(format!("{FORMS}; quote a glob or a query"))),
     }
 }
