@@ -42,6 +42,18 @@ fn what_is_unsafe_is_refused() {
 }
 
 #[test]
+fn a_failed_export_does_not_empty_the_target() {
+    let target = target();
+    for blank in ["", "\u{feff}", "\r\n\r\n"] {
+        target.folder.write("source.csv", blank);
+        target.against_file("repair", &["--delete", "--apply"]).assert_refused(&["empty file"]);
+        assert_eq!(target.rows("t"), ["1 a", "2 X"]);
+    }
+    target.folder.write("source.csv", "id,name\n");
+    target.check_round_trip(&["--delete"], &[]);
+}
+
+#[test]
 fn a_reports_command_runs_as_it_is_shown() {
     let target = target();
     let shown = target.against_file("diff", &["-w", "name <> 'it''s'", "--rows", "rows.csv"]).stdout;

@@ -144,6 +144,7 @@ pub fn fill_blank_files(inputs: &mut Both<Input>) {
                 ..Column::default()
             };
             inputs[side].schema.columns = inputs[side.other()].schema.columns.iter().map(blank).collect();
+            inputs[side].schema.is_blank = true;
         }
     }
 }

@@ -246,6 +246,12 @@ impl Table {
             )
             .hint("leave --delete out, or use a user who sees every row"));
         }
+        if deletes && plan.inputs.source.schema.is_blank {
+            return Err(Error::new(
+                "the source is an empty file, as a failed export leaves, so --delete would empty the target",
+            )
+            .hint("if it really has no rows, use a CSV file with only a header"));
+        }
         Ok(())
     }
 

@@ -39,6 +39,8 @@ pub struct Schema {
     pub required: Vec<String>,
     /// The table's name in the catalog, if it has one.
     pub table: Option<TableName>,
+    /// The side is a file without even a header, and its columns are the other side's.
+    pub is_blank: bool,
     /// A policy may hide rows from this user.
     pub has_row_security: bool,
     /// The columns whose values a policy may replace for this user.
