@@ -1,5 +1,7 @@
 //! Every kind of program, with each engine as the source: the rule is found, and its SQL gives the target's values.
 
+use std::collections::BTreeSet;
+
 use jiff::civil::{Date, DateTime};
 
 use super::{Engine, Folder};
@@ -112,9 +114,11 @@ impl Person {
     }
 }
 
-/// The columns whose rule is known to have no SQL in an engine.
-fn without_sql(engine: Engine) -> &'static [&'static str] {
+/// The columns whose rule is known to have no SQL that an engine runs.
+fn without_sql(engine: Engine, url: &str) -> &'static [&'static str] {
     match engine {
+        // PostgreSQL, which stands in on loopback, cannot parse try_cast(), dateadd() or datediff().
+        Engine::Redshift if url.contains("@127.0.0.1:") => &["digits", "due", "month_end", "seconds", "slot"],
         Engine::Sqlite => &["digits", "printed_day"],
         Engine::Clickhouse => &["printed_price"],
         _ => &[],
@@ -145,12 +149,12 @@ pub fn check(engine: Engine) {
     );
     let second = run("--accept").report();
     let differing = second["columns"].as_array().unwrap().iter().filter(|column| column["changed"] != 0);
-    let differing: Vec<String> = differing.map(|column| column["source"].as_str().unwrap().to_lowercase()).collect();
+    let differing: BTreeSet<String> =
+        differing.map(|column| column["source"].as_str().unwrap().to_lowercase()).collect();
     // A rule that cuts a time short is saved commented out.
-    let expected: Vec<&str> = [without_sql(engine), &["slot"]].concat();
+    let without_sql = without_sql(engine, &database.url);
+    let expected = without_sql.iter().chain(&["slot"]).map(|name| name.to_string()).collect();
     assert_eq!(differing, expected, "{engine:?}: {:#?}", first.clusters());
-    assert!(
-        folder.read("rules.toml").contains("# column = \"slot\"")
-            || folder.read("rules.toml").contains("# column = \"SLOT\"")
-    );
+    let is_saved = folder.read("rules.toml").to_lowercase().contains("# column = \"slot\"");
+    assert_eq!(is_saved, !without_sql.contains(&"slot"));
 }

@@ -85,7 +85,9 @@ pub fn check_life_cycle(engine: Engine) {
 
     let first = diff(&["-m", "life_diff"]);
     assert_eq!((first.counts(), count("life_diff")), ([40, 20, 1, 0], "21".into()));
-    assert_eq!(first.report()["warnings"], serde_json::json!([]));
+    // A report from an engine that has only a stand-in always points to the thorough check.
+    let warnings = first.report()["warnings"].as_array().unwrap().clone();
+    assert!(warnings.iter().all(|warning| warning.to_string().contains("--thorough")), "{warnings:?}");
     assert_eq!(
         database.lines("select lower(column_name), unchanged, changed from life_diff_summary"),
         ["NULL 40 20", "amount 40 20", "country 60 0", "note 60 0"]
