@@ -114,11 +114,14 @@ impl Person {
     }
 }
 
-/// The columns whose rule is known to have no SQL that an engine runs.
+/// The columns whose rule is known to have no SQL that an engine runs rightly.
 fn without_sql(engine: Engine, url: &str) -> &'static [&'static str] {
+    let is_stand_in = url.contains("127.0.0.1");
     match engine {
-        // PostgreSQL, which stands in on loopback, cannot parse try_cast(), dateadd() or datediff().
-        Engine::Redshift if url.contains("@127.0.0.1:") => &["digits", "due", "month_end", "seconds", "slot"],
+        // PostgreSQL cannot parse try_cast(), dateadd() or datediff().
+        Engine::Redshift if is_stand_in => &["digits", "due", "month_end", "seconds", "slot"],
+        // The emulator lacks to_char()'s formats, and divides decimals as floats, which rounds one tie the other way.
+        Engine::Snowflake if is_stand_in => &["each_price", "printed_day", "printed_price", "printed_time"],
         Engine::Sqlite => &["digits", "printed_day"],
         Engine::Clickhouse => &["printed_price"],
         _ => &[],
