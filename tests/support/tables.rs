@@ -71,6 +71,8 @@ fn orders(is_target: bool, rows: u32) -> String {
 
 /// Replacing, refusing, keeping a history, and explaining the table afterwards.
 pub fn check_life_cycle(engine: Engine) {
+    use Engine::{Bigquery, Databricks, Fabric, Oracle, Redshift, Snowflake, Sqlserver};
+
     let folder = Folder::new();
     let database = folder.database(engine);
     database.create("life_a", COLUMNS, &orders(false, 61));
@@ -86,8 +88,11 @@ pub fn check_life_cycle(engine: Engine) {
     let first = diff(&["-m", "life_diff"]);
     assert_eq!((first.counts(), count("life_diff")), ([40, 20, 1, 0], "21".into()));
     // A report from an engine that has only a stand-in always points to the thorough check.
-    let warnings = first.report()["warnings"].as_array().unwrap().clone();
-    assert!(warnings.iter().all(|warning| warning.to_string().contains("--thorough")), "{warnings:?}");
+    let mut warnings = first.report()["warnings"].as_array().unwrap().clone();
+    if matches!(engine, Bigquery | Databricks | Fabric | Oracle | Redshift | Snowflake | Sqlserver) {
+        warnings.retain(|warning| !warning.to_string().contains("--thorough"));
+    }
+    assert!(warnings.is_empty(), "{warnings:?}");
     assert_eq!(
         database.lines("select lower(column_name), unchanged, changed from life_diff_summary"),
         ["NULL 40 20", "amount 40 20", "country 60 0", "note 60 0"]
